@@ -1,0 +1,1 @@
+"""The other side of the wire: ECUs that see nothing but frames."""

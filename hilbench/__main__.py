@@ -1,0 +1,3 @@
+from hilbench.cli.main import main
+
+main()

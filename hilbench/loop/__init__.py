@@ -1,0 +1,1 @@
+"""The compiled tick and its clocks."""

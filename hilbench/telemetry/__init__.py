@@ -1,0 +1,1 @@
+"""Publishing and recording what the loop did."""

@@ -1,0 +1,1 @@
+"""Road, driver, actuators, traffic and sensors."""

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def need(present, what):
+    """Skip for lack of an outside file or program, except in CI, where nothing may be skipped."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session", name="need")
+def need_fixture():
+    return need
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party files beside the checkout."""
+    folder = ROOT.parent / "shared"
+    need(folder.is_dir(), "the third-party files in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run `hilbench` as a user does, check its exit code, and return the finished process."""
+
+    def run(*arguments, code=0, **options):
+        command = [sys.executable, "-m", "hilbench", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
