@@ -141,4 +141,4 @@ def cells(_typing: Any, record: Any) -> Any:
 
 def flat(record: Record) -> np.ndarray:
     """`cells`, for Python."""
-    return np.frombuffer(record, np.float64)
+    return record.getfield(np.dtype((np.float64, (record.itemsize // 8,))))

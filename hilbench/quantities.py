@@ -78,6 +78,7 @@ STATE = (
     _("brake_switch", "1", "1 while the driver brakes"),
     _("throttle", "1", "Accelerator position, scripted or from the speed hold"),
     _("drive_torque", "Nm", "Drive torque, summed over the wheels"),
+    _("wheels_lifted", "1", "Wheels off the road; two are outside the model's range"),
     _("station", "m", "Distance along the road"),
     _("preview_station", "m", "Station that the lane-following driver looks at"),
     _("lateral", "m", "Offset to the left of the start lane's centre"),
@@ -107,6 +108,7 @@ SETTINGS = (
     _("steering", "1", "Who steers: see the manual's driver section", choices=STEERING_MODES),
     _("steer", "rad", "Hand-wheel angle that the driver or robot wants", bounds=(-30.0, 30.0)),
     _("lane_target", "m", "Offset from the start lane's centre that `lane` steering follows"),
+    _("preview", "s", "How far ahead `lane` steering looks", neutral=0.8, bounds=(0.1, 5.0)),
     _("accelerator", "1", "Accelerator pedal", bounds=_SHARE),
     _("brake_pedal", "1", "Brake pedal, as a share of full pressure", bounds=_SHARE),
     _("speed_hold", "m/s", "Speed that the driver holds with the pedals", (), NONE, (), _SPEED),
@@ -169,7 +171,9 @@ TIMING = (
     _("work", "s", "How long the tick's work took"),
     _("response", "s", "Sensor frame out to the command that echoes it, if one came in this tick"),
     _("missed", "1", "Ticks so far that were not done before the next was due"),
-    _("degraded", "1", "Stalls and lost frames so far that the ECU could notice"),
+    _("degraded", "1", "Ticks so far that fell in a stall or lost a frame"),
+    _("ecu_lost", "1", "Ticks so far with a link down, or every cyclic command timed out"),
+    _("digest", "1", "The low 52 bits of the digest of the state trace so far"),
 )
 
 ACTOR = (
