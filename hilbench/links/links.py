@@ -1,0 +1,92 @@
+"""All the links of a bench, opened together."""
+
+import json
+import time
+from contextlib import ExitStack
+from typing import Self
+
+from hilbench.errors import HilbenchError, InputError
+from hilbench.links import records, wires
+from hilbench.links.config import LOCAL, LinkConfig
+from hilbench.links.hub import Hub
+from hilbench.links.link import Link
+from hilbench.native import new_record
+
+_KINDS: dict[str, type[Link]] = {LOCAL: Hub}
+
+
+class Links:
+    """A context manager. Inside it, `wires` is what the functions of `links.wires` take.
+
+    Link `i` of `wires.links`, and of a frame, is the `i`th of `configs`.
+    """
+
+    def __init__(self, configs: dict[str, LinkConfig]) -> None:
+        if len(configs) > records.MAX_LINKS:
+            raise InputError(f"link: {len(configs)} links; the limit is {records.MAX_LINKS}")
+        self.wires = new_record(records.WIRES)
+        self._polls, self.wires["polls"] = records.allocate(records.POLLS)
+        self._links = {
+            name: _KINDS[config.interface](name, config, i, self.wires["links"][i])
+            for i, (name, config) in enumerate(configs.items())
+        }
+        self.wires["link_count"] = len(configs)
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            for name, link in self._links.items():
+                stack.callback(link.close)
+                try:
+                    link.open()
+                except HilbenchError as error:
+                    where = f"link.{name}" if len(self._links) > 1 else "link"
+                    raise type(error)(f"{where}: {error}") from None
+            self._open = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def notes(self) -> list[tuple[str, str, str]]:
+        """What has happened since the last call: link name, kind and text.
+
+        The kinds are link_down, link_up, bus_off, print and refused.
+        """
+        return [(name, *note) for name, link in self._links.items() for note in link.notes()]
+
+    def listen(self, seconds: float) -> dict[str, set[int]]:
+        """The ids that other nodes send, for each link. Not while the loop runs.
+
+        Local buses are not waited for: they began with this bench. Frames lost before now, with
+        nobody reading, are forgotten.
+        """
+        names = list(self._links)
+        heard: dict[str, set[int]] = {name: set() for name in names}
+        if all(isinstance(link, Hub) for link in self._links.values()):
+            return heard
+        wires.wait(self.wires, 0)  # these compile before the time starts
+        count = wires.receive(self.wires)
+        deadline = time.monotonic() + seconds
+        while True:
+            for link, can_id in self.wires["inbox"][:count][["link", "can_id"]].tolist():
+                heard[names[link]].add(can_id)
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            wires.wait(self.wires, 1 + int(min(left, 0.05) * 1000))
+            count = wires.receive(self.wires)
+        self.wires["links"]["overflow"] = 0
+        return heard
+
+    def diagnose(self, name: str) -> str | None:
+        """What seems wrong with a link's wiring, and what to check; None if nothing does."""
+        return self._links[name].diagnose()
+
+    def ecu_environment(self) -> dict[str, str]:
+        """What makes `can.Bus()`, in a child process, open the first link."""
+        config = next(iter(self._links.values())).config
+        environment = {"CAN_INTERFACE": config.interface, "CAN_CHANNEL": str(config.channel)}
+        if config.bitrate:
+            environment["CAN_BITRATE"] = str(config.bitrate)
+        more = {"fd": True, "data_bitrate": config.data_bitrate} if config.fd else {}
+        return environment | {"CAN_CONFIG": json.dumps(more | config.options, default=str)}
