@@ -1,0 +1,183 @@
+"""Which messages a config sends and receives, on which link, and with which defaults."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from hilbench.errors import InputError, located, suggest
+from hilbench.settings import convert
+from hilbench.signals.config import MessageTable, Receive, Send
+from hilbench.signals.database import Database, Message, id_text
+from hilbench.signals.protection import as_checksum, as_counter, piece_names
+
+T = TypeVar("T", bound=MessageTable)
+
+
+class Bus(NamedTuple):
+    name: str
+    dbc: Path | None
+    restbus: tuple[str, ...] = ()  # DBC nodes whose messages the bench plays
+    fd: bool = False
+
+
+class Entry(NamedTuple, Generic[T]):
+    name: str
+    key: str  # for errors
+    link: int
+    message: Message
+    table: T
+    restbus: bool = False
+
+    @property
+    def address(self) -> int:
+        return self.link << 32 | self.message.can_id
+
+
+class Selection:
+    def __init__(self, buses: list[Bus], databases: list[Database | None]) -> None:
+        self.notes: list[str] = []
+        self._buses, self._databases = buses, databases
+        self._taken: dict[int, str] = {}
+
+    def entries(
+        self, send: dict[str, Any], receive: dict[str, Any]
+    ) -> tuple[list[Entry[Send]], list[Entry[Receive]]]:
+        """Both lists sorted by link and id."""
+        sent, send_patterns = self._listed("send", send, Send)
+        received, receive_patterns = self._listed("receive", receive, Receive)
+        sent = self._defaulted([*sent, *self._restbus(sent)], send_patterns, "send")
+        received = self._defaulted(received, receive_patterns, "receive")
+        sent = self._playable(sent)
+        both: list[Entry[Any]] = [*sent, *received]
+        for entry in both:
+            with located(entry.key):
+                self._check(entry)
+        return sorted(sent, key=lambda e: e.address), sorted(received, key=lambda e: e.address)
+
+    def _listed(
+        self, side: str, raw: dict[str, Any], kind: type[T]
+    ) -> tuple[list[Entry[T]], dict[str, T]]:
+        entries, patterns = [], {}
+        for name, item in convert(raw, dict[str, Any], side).items():
+            key = f"{side}.{name}"
+            table = convert(item, kind, key)
+            with located(key):
+                if re.search(r"[*?]", name):
+                    if table.signals or table.message or getattr(table, "echo", None):
+                        raise InputError("a pattern gives defaults; map signals message by message")
+                    self._links(table.link)
+                    patterns[name] = table
+                    continue
+                entry = Entry(name, key, *self._locate(table.message or name, table.link), table)
+                if other := self._taken.get(entry.address):
+                    raise InputError(f"id {id_text(entry.message.can_id)} is taken by {other}")
+            self._taken[entry.address] = key
+            entries.append(entry)
+        return entries, patterns
+
+    def _links(self, link: str | None) -> dict[int, Database]:
+        names = [bus.name for bus in self._buses]
+        if link is not None and link not in names:
+            raise InputError(f"no link named {link!r}; {suggest(link, names)}")
+        return {at: db for at, db in enumerate(self._databases) if db and link in (None, names[at])}
+
+    def _locate(self, name: str, link: str | None) -> tuple[int, Message]:
+        databases = self._links(link)
+        found = [(at, db.by_name[name]) for at, db in databases.items() if name in db.by_name]
+        if not databases:
+            raise InputError("no DBC to find it in; give the link one, with dbc =")
+        if not found:
+            files = ", ".join(dict.fromkeys(db.path.name for db in databases.values()))
+            known = [name for db in databases.values() for name in db.by_name]
+            raise InputError(f"no such message in {files}; {suggest(name, known)}")
+        if len(found) > 1:
+            links = " or ".join(f'link = "{self._buses[at].name}"' for at, _ in found)
+            raise InputError(f"several links have this message; add {links}")
+        return found[0]
+
+    def _link_key(self, link: int, key: str) -> str:
+        return f"link.{self._buses[link].name}.{key}" if len(self._buses) > 1 else f"link.{key}"
+
+    def _restbus(self, listed: list[Entry[Send]]) -> list[Entry[Send]]:
+        entries, names = [], {entry.name for entry in listed}
+        for link, (bus, database) in enumerate(zip(self._buses, self._databases, strict=True)):
+            key, nodes = self._link_key(link, "restbus"), database.nodes if database else []
+            for node in bus.restbus:
+                if node not in nodes:
+                    raise InputError(f"{key}: no node {node!r} in the DBC; {suggest(node, nodes)}")
+            for message in database.messages if database else ():
+                name = f"{bus.name}.{message.name}" if message.name in names else message.name
+                entry = Entry(name, f"send.{message.name}", link, message, Send(), True)
+                if set(bus.restbus) & set(message.senders) and entry.address not in self._taken:
+                    self._taken[entry.address] = key
+                    names.add(name)
+                    entries.append(entry)
+        return entries
+
+    def _defaulted(
+        self, entries: list[Entry[T]], patterns: dict[str, T], side: str
+    ) -> list[Entry[T]]:
+        """Fill in what a table leaves out: from the DBC, then from patterns, the longest first."""
+        unused, filled = set(patterns), []
+        for entry in entries:
+            table = _with_defaults(entry.table, _from_dbc(entry.message), entry.message)
+            for pattern in sorted(patterns, key=len, reverse=True):
+                on_link = patterns[pattern].link in (None, self._buses[entry.link].name)
+                if on_link and fnmatchcase(entry.message.name, pattern):
+                    unused.discard(pattern)
+                    with located(f"{side}.{pattern}"):
+                        table = _with_defaults(table, patterns[pattern], entry.message)
+            filled.append(entry._replace(table=table))
+        if unused:
+            raise InputError(f"{side}.{min(unused)}: matches no message of [{side}] or a restbus")
+        return filled
+
+    def _playable(self, entries: list[Entry[Send]]) -> list[Entry[Send]]:
+        """Without the restbus messages that have no period, or that fit no frame."""
+        kept = [e for e in entries if not e.restbus or (e.table.period_ms and not e.message.fault)]
+        played = {entry.address for entry in kept}
+        for link, bus in enumerate(self._buses):
+            key = self._link_key(link, "restbus")
+            for node in bus.restbus:
+                own = [e for e in entries if e.link == link and node in e.message.senders]
+                left = [e for e in own if e.address not in played and e.table.period_ms != 0]
+                if own and len(left) == len(own):
+                    raise InputError(
+                        f"{key}: the DBC gives no message of {node} a cycle time; "
+                        'add [send."*"] with period_ms ='
+                    )
+                if left:
+                    names = ", ".join(entry.name for entry in left)
+                    self.notes.append(f"{key}: not sent, for want of a period or a frame: {names}")
+        return kept
+
+    def _check(self, entry: Entry[Any]) -> None:
+        message = entry.message
+        if message.fault:
+            raise InputError(f"{message.name} {message.fault}; correct the DBC")
+        if message.length > 8 and not self._buses[entry.link].fd:
+            key = self._link_key(entry.link, "fd")
+            raise InputError(f"{message.length} bytes need CAN FD; set {key} = true")
+        if entry.table.period_ms and entry.table.period_ms < 0.001:
+            raise InputError(f"period_ms = {entry.table.period_ms:g} is below the limit of 0.001")
+
+
+def _from_dbc(message: Message) -> MessageTable:
+    return MessageTable(period_ms=0 if message.on_event else min(message.period_ms, 3.6e6) or None)
+
+
+def _with_defaults(table: T, defaults: MessageTable, message: Message) -> T:
+    """A default counter or checksum applies only to a message that has the signals it names."""
+    changes = {
+        key: getattr(defaults, key)
+        for key in defaults.__struct_fields__
+        if getattr(table, key) is None
+    }
+    for key, parse in (("counter", as_counter), ("checksum", as_checksum)):
+        given = parse(changes.get(key))
+        if given and not all(name in message.by_name for name in piece_names(given.signal)):
+            del changes[key]
+    return replace(table, **changes)
