@@ -43,3 +43,17 @@ def cli():
         return done
 
     return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("vcan") and "WITH_VCAN_MODE" not in os.environ:
+        pytest.skip("needs a real vcan0: run `make test-vcan`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Under `with-vcan` nothing is missing, so a skip there is a failure."""
+    report = yield
+    if report.skipped and "WITH_VCAN_MODE" in os.environ:
+        report.outcome, report.longrepr = "failed", f"skipped under with-vcan: {report.longrepr}"
+    return report

@@ -1,0 +1,1 @@
+"""`with-vcan`: runs a command where a real Linux vcan0 exists."""

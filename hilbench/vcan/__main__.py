@@ -1,0 +1,3 @@
+from hilbench.vcan.main import main
+
+main()
