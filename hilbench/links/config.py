@@ -25,6 +25,15 @@ class LinkConfig(Table, frozen=True):
     reset_wait_s: Annotated[float, msgspec.Meta(ge=0, le=60)] = 2.0  # for a board to boot (uart)
     options: dict[str, Any] = {}  # noqa: RUF012 - for python-can, or for pyserial
 
+    def bus_arguments(self) -> dict[str, Any]:
+        """What `can.Bus` is given."""
+        arguments: dict[str, Any] = {"interface": self.interface, "channel": self.channel}
+        if self.bitrate:
+            arguments["bitrate"] = self.bitrate
+        if self.fd:
+            arguments |= {"fd": True, "data_bitrate": self.data_bitrate}
+        return arguments | self.options
+
 
 def load(config: LinkConfig, sent: Iterable[Scheduled], received: Iterable[Scheduled]) -> float:
     """The share of the wire that these messages use at worst. Above 1 they do not fit.

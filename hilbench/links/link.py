@@ -61,6 +61,10 @@ class Link(ABC):
     def interrupt(self) -> None:  # noqa: B027 - most keepers need only `stopping`
         """Wake the keeper, which is to stop."""
 
+    def is_back(self) -> bool:
+        """Whether reopening is worth a try."""
+        return True
+
     def attach(self, fd: int, number: int = 0) -> None:
         hand_over(self._line_address, number, fd)
 
@@ -73,7 +77,8 @@ class Link(ABC):
             if self.stopping.wait(_REOPEN_S):
                 return
             try:
-                self.connect()
+                if self.is_back():
+                    self.connect()
             except HilbenchError:
                 self.disconnect()
 

@@ -5,14 +5,19 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from hilbench.errors import HilbenchError, InputError
+from can import VALID_INTERFACES
+
+from hilbench.errors import HilbenchError, InputError, located, suggest
 from hilbench.links import records, wires
-from hilbench.links.config import LOCAL, LinkConfig
+from hilbench.links.adapter import Adapter
+from hilbench.links.config import LOCAL, SOCKETCAN, UART, LinkConfig
 from hilbench.links.hub import Hub
 from hilbench.links.link import Link
+from hilbench.links.socketcan import SocketCan
+from hilbench.links.uart import Uart
 from hilbench.native import new_record
 
-_KINDS: dict[str, type[Link]] = {LOCAL: Hub}
+_KINDS: dict[str, type[Link]] = {LOCAL: Hub, SOCKETCAN: SocketCan, UART: Uart}
 
 
 class Links:
@@ -26,10 +31,11 @@ class Links:
             raise InputError(f"link: {len(configs)} links; the limit is {records.MAX_LINKS}")
         self.wires = new_record(records.WIRES)
         self._polls, self.wires["polls"] = records.allocate(records.POLLS)
-        self._links = {
-            name: _KINDS[config.interface](name, config, i, self.wires["links"][i])
-            for i, (name, config) in enumerate(configs.items())
-        }
+        self._keys = {name: f"link.{name}" if len(configs) > 1 else "link" for name in configs}
+        self._links: dict[str, Link] = {}
+        for i, (name, config) in enumerate(configs.items()):
+            with located(self._keys[name]):
+                self._links[name] = _kind(config)(name, config, i, self.wires["links"][i])
         self.wires["link_count"] = len(configs)
         self._open = ExitStack()
 
@@ -40,8 +46,7 @@ class Links:
                 try:
                     link.open()
                 except HilbenchError as error:
-                    where = f"link.{name}" if len(self._links) > 1 else "link"
-                    raise type(error)(f"{where}: {error}") from None
+                    raise type(error)(f"{self._keys[name]}: {error}") from None
             self._open = stack.pop_all()
         return self
 
@@ -84,9 +89,16 @@ class Links:
 
     def ecu_environment(self) -> dict[str, str]:
         """What makes `can.Bus()`, in a child process, open the first link."""
-        config = next(iter(self._links.values())).config
-        environment = {"CAN_INTERFACE": config.interface, "CAN_CHANNEL": str(config.channel)}
-        if config.bitrate:
-            environment["CAN_BITRATE"] = str(config.bitrate)
-        more = {"fd": True, "data_bitrate": config.data_bitrate} if config.fd else {}
-        return environment | {"CAN_CONFIG": json.dumps(more | config.options, default=str)}
+        link = next(iter(self._links.values()))
+        arguments = link.config.bus_arguments() | {"channel": link.channel}
+        named = [key for key in ("interface", "channel", "bitrate") if key in arguments]
+        environment = {f"CAN_{key.upper()}": str(arguments.pop(key)) for key in named}
+        return environment | {"CAN_CONFIG": json.dumps(arguments, default=str)}
+
+
+def _kind(config: LinkConfig) -> type[Link]:
+    known = sorted({*VALID_INTERFACES, *_KINDS})
+    if config.interface not in known:
+        hint = suggest(config.interface, known)
+        raise InputError(f"interface = {config.interface!r}: unknown; {hint}")
+    return _KINDS.get(config.interface, Adapter)
