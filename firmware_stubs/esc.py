@@ -1,0 +1,44 @@
+"""ESC: brakes single wheels when the yaw rate leaves its reference."""
+
+import math
+
+from firmware_stubs.calibration import Calibration
+from firmware_stubs.car import CYCLE_S, GRAVITY, Car
+
+_FL, _FR, _RL, _RR = range(4)
+_GRIP_MARGIN, _GRIP_FORGETTING = 0.04, 0.004  # the second per cycle
+
+
+class Esc:
+    def __init__(self, calibration: Calibration) -> None:
+        self._car, self._tune = calibration.car, calibration.esc
+        self._wanted = self._mu = 0.0
+
+    def step(self, car: Car) -> tuple[list[float], float] | None:
+        """Pressure to add at each wheel in bar, and the share of drive torque to take away.
+
+        The bicycle model gives r = v delta / (L + K v^2), and friction limits it to mu g / v. The
+        road's mu is at least what the car has lately used, and no more once the tyres slide.
+        """
+        tune, speed = self._tune, car.speed
+        steady = speed * car.steer / (self._car.wheelbase_m + self._car.understeer * speed * speed)
+        self._wanted += (steady - self._wanted) * min(CYCLE_S / tune.reference_lag_s, 1.0)
+        self._mu = max(car.used_grip + _GRIP_MARGIN, self._mu - _GRIP_FORGETTING)
+        if speed < tune.min_speed_mps or not car.driving:
+            return None
+        limit = self._mu * GRAVITY / speed
+        reference = min(max(self._wanted, -limit), limit)
+        side = math.copysign(1.0, car.yaw_rate)
+        oversteer = side * (car.yaw_rate - reference) - tune.oversteer_deadband_radps
+        if oversteer > 0:
+            added = [0.0] * 4
+            added[_FR if side > 0 else _FL] = tune.oversteer_bar_per_radps * oversteer
+            return added, min(10 * oversteer, 1.0)
+        understeer = side * (self._wanted - car.yaw_rate) - tune.understeer_deadband_radps
+        if understeer > 0 and side * steady > abs(car.yaw_rate):
+            # The inner rear turns the car in; the others take off the speed that it cannot carry.
+            pressure = min(tune.understeer_bar_per_radps * understeer, tune.understeer_max_bar)
+            added = [0.35 * pressure] * 4
+            added[_RL if side > 0 else _RR] = pressure
+            return added, min(20 * understeer, 1.0)
+        return None
