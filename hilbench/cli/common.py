@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Lockstep = Annotated[
+    bool, typer.Option("--lockstep", help="Wait for the ECU instead of the wall clock.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a config key; repeatable."),

@@ -1,0 +1,54 @@
+"""The real-time clock, and the books on how well it was kept."""
+
+import numpy as np
+
+from hilbench.libc import now_ns, sleep_until
+from hilbench.loop import state as st
+from hilbench.loop.journal import count_latency, note
+from hilbench.native import Record, compiled, inner
+
+
+@compiled
+def wait_until(deadline_ns: int, spin_ns: int) -> int:
+    """Sleep to just short of the deadline and spin the rest, which hides the kernel's wake-up."""
+    now = now_ns()
+    while now < deadline_ns:
+        if now < deadline_ns - spin_ns:
+            sleep_until(deadline_ns - spin_ns)
+        now = now_ns()
+    return now
+
+
+@inner
+def await_tick(rig: Record) -> int:
+    """Returns the lateness. After a stall, `catch_up` says how many more ticks are overdue."""
+    run, period = rig.run, rig.setup.period_ns
+    run.epoch_ns = run.epoch_ns or now_ns() - run.bus_tick * period
+    deadline = run.epoch_ns + run.bus_tick * period
+    late = wait_until(deadline, rig.setup.spin_ns) - deadline
+    if run.catch_up:
+        run.catch_up -= 1
+    else:
+        run.catch_up = min(late // period, rig.control.end_tick - run.tick - 1)
+        run.stalled = 0
+    return late
+
+
+@inner
+def book_timing(rig: Record, wires: Record, late: int, work: int) -> None:
+    run, values = rig.run, rig.world.values
+    lost = run.delay_overflow
+    for i in range(wires.link_count):
+        lost += wires.links[i].dropped + wires.links[i].overflow
+    if run.released:
+        count_latency(run, np.int64(st.WORK), work)
+        if not rig.setup.lockstep:
+            count_latency(run, np.int64(st.LATENESS), late)
+            run.missed += late + work > rig.setup.period_ns
+            if late + work > rig.setup.stall_ns and not run.stalled:
+                run.stalled = 1
+                note(rig, st.Happened.STALLED, np.int64(0), late + work)
+        run.degraded += run.stalled or lost != run.lost_frames
+    run.lost_frames = lost
+    values.lateness, values.work = late * 1e-9, work * 1e-9
+    values.missed, values.degraded, values.ecu_lost = run.missed, run.degraded, run.ecu_lost

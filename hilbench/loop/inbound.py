@@ -1,0 +1,103 @@
+"""From received frames to commands: check, decode, time out."""
+
+import numpy as np
+
+from hilbench.libc import now_ns
+from hilbench.links.wires import flush, receive, wait
+from hilbench.loop import state as st
+from hilbench.loop.faults import frame_faults, hold_back
+from hilbench.loop.journal import count_latency, log_frame, note
+from hilbench.loop.lockstep import is_waiting, screen
+from hilbench.loop.state import Happened, Outcome
+from hilbench.native import Record, cells, inner, load
+from hilbench.signals.codec import ACCEPTED, Codec, decode, expire, find, is_own
+
+_POLL_MS = 20  # how often a wait looks for a halt
+
+
+@inner
+def _take(rig: Record, codec: Codec, message: int, frame: Record) -> int:
+    """Decode a frame into the commands, and tell of anything unusual."""
+    received, values = codec.received[message], rig.world.values
+    was_timed_out = received.timed_out
+    status = decode(codec, message, frame, rig.run.bus_tick * rig.setup.period_ns, cells(values))
+    if status != ACCEPTED:
+        rig.run.rejected += 1
+        count = (
+            received.bad_length + received.bad_checksum + received.bad_counter + received.bad_value
+        )
+        if count & (count - 1) == 0:  # the 1st, 2nd, 4th...: a flood must not fill the ring
+            note(rig, Happened.REJECTED, message, np.int64(status))
+    elif was_timed_out:
+        note(rig, Happened.RECOVERED, message, np.int64(0))
+    if status == ACCEPTED and received.response_ns >= 0 and not rig.setup.lockstep:
+        values.response = received.response_ns * 1e-9
+        if rig.run.released:
+            count_latency(rig.run, np.int64(st.RESPONSE), received.response_ns)
+    return status
+
+
+@inner
+def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
+    """Take what has arrived. In lockstep, wait until every peer has answered the last STEP."""
+    run, inbound = rig.run, np.int64(st.INBOUND)
+    now = run.bus_tick * rig.setup.period_ns
+    for i in range(run.delayed_count):
+        entry = rig.delayed[i]
+        if entry.direction == st.INBOUND and entry.due_ns <= now:
+            entry.direction = 0
+            entry.frame.stamp_ns = now_ns()
+            _take(rig, codec, entry.message, entry.frame)
+    give_up_ns = 0
+    while not rig.setup.lockstep or is_waiting(rig.handshake):
+        if rig.setup.lockstep and not wait(wires, np.int64(_POLL_MS)):
+            flush(wires, now)
+        for i in range(receive(wires)):
+            frame = wires.inbox[i]
+            message, status = np.int64(find(codec, frame)), st.UNMAPPED
+            if message < 0 and is_own(codec, frame):
+                run.conflict_id = frame.can_id
+                return Outcome.CONFLICT
+            if rig.setup.lockstep and not screen(rig, frame):
+                continue
+            if message >= 0:
+                lost, delay_ns, _ = frame_faults(rig, inbound, message)
+                withheld = lost or hold_back(rig, frame, inbound, message, delay_ns)
+                status = st.WITHHELD if withheld else _take(rig, codec, message, frame)
+            log_frame(rig, frame, inbound, np.int64(status))
+        if not rig.setup.lockstep or not is_waiting(rig.handshake):
+            break
+        if load(rig.control, "halt"):
+            return Outcome.HALTED
+        give_up_ns = give_up_ns or now_ns() + rig.setup.patience_ns
+        if now_ns() > give_up_ns:
+            return Outcome.SILENT
+    return Outcome.RUNNING
+
+
+@inner
+def supervise(rig: Record, wires: Record, codec: Codec) -> None:
+    """Put the commands of silent messages and dead links to neutral, and count a lost ECU."""
+    run, values = rig.run, rig.world.values
+    now = run.bus_tick * rig.setup.period_ns
+    cyclic, silent, unheard, link_down, downs = 0, 0, 0, False, 0
+    for i in range(len(codec.received)):
+        received = codec.received[i]
+        if expire(codec, i, now if wires.links[received.link].up else st.NEVER, cells(values)):
+            if received.cyclic:
+                note(rig, Happened.TIMED_OUT, i, np.int64(0))
+        if received.cyclic:
+            cyclic += 1
+            silent += received.timed_out
+            unheard += received.last_ns < 0
+    run.heard = unheard == 0
+    for i in range(wires.link_count):
+        link_down |= not wires.links[i].up
+        downs += wires.links[i].downs
+    # An ECU may fall silent when the scenario cuts its frames or its ignition, until it is back.
+    all_silent = cyclic > 0 and silent == cyclic
+    if not values.ignition or (all_silent and run.excused_ns >= now > 0):
+        run.excused_ns = now + rig.setup.longest_timeout_ns
+    if link_down or downs != run.link_downs or (all_silent and run.excused_ns < now):
+        run.ecu_lost += run.released
+    run.link_downs = downs
