@@ -74,5 +74,7 @@ class Wire:
         self.outbound = {m.name: Outbound(m) for m in database.messages if "ECU" in m.senders}
 
     def reset(self) -> None:
-        for message in (*self.inbound.values(), *self.outbound.values()):
-            message.reset()
+        for inbound in self.inbound.values():
+            inbound.reset()
+        for outbound in self.outbound.values():
+            outbound.reset()

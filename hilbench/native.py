@@ -17,6 +17,9 @@ from numba.extending import intrinsic
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one element of a structured array: compiled code gets it as a single pointer
 
+# A cast. On a literal, it keeps numba from compiling the callee once more for that value.
+i64: Any = np.int64
+
 _PACKAGE = Path(__file__).resolve().parent
 _SELF_CONTAINED = ("plant", "signals", "links")  # they import nothing but the top-level modules
 _KEEP_UNUSED_S = 14 * 86400

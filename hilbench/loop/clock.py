@@ -1,11 +1,9 @@
 """The real-time clock, and the books on how well it was kept."""
 
-import numpy as np
-
 from hilbench.libc import now_ns, sleep_until
 from hilbench.loop import state as st
 from hilbench.loop.journal import count_latency, note
-from hilbench.native import Record, compiled, inner
+from hilbench.native import Record, compiled, i64, inner
 
 
 @compiled
@@ -41,13 +39,13 @@ def book_timing(rig: Record, wires: Record, late: int, work: int) -> None:
     for i in range(wires.link_count):
         lost += wires.links[i].dropped + wires.links[i].overflow
     if run.released:
-        count_latency(run, np.int64(st.WORK), work)
+        count_latency(run, i64(st.WORK), work)
         if not rig.setup.lockstep:
-            count_latency(run, np.int64(st.LATENESS), late)
+            count_latency(run, i64(st.LATENESS), late)
             run.missed += late + work > rig.setup.period_ns
             if late + work > rig.setup.stall_ns and not run.stalled:
                 run.stalled = 1
-                note(rig, st.Happened.STALLED, np.int64(0), late + work)
+                note(rig, st.Happened.STALLED, i64(0), late + work)
         run.degraded += run.stalled or lost != run.lost_frames
     run.lost_frames = lost
     values.lateness, values.work = late * 1e-9, work * 1e-9

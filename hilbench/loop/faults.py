@@ -7,7 +7,7 @@ import numpy as np
 from hilbench.frames import FRAME
 from hilbench.libc import memcpy
 from hilbench.loop import state as st
-from hilbench.native import Record, address, cells, inner
+from hilbench.native import Record, address, cells, i64, inner
 from hilbench.quantities import CELLS
 from hilbench.world.script import RUNNING
 
@@ -42,8 +42,8 @@ def distort(rig: Record, plan: Record) -> None:
         if action.state != RUNNING:
             continue
         if fault.kind == st.NOISE:
-            size = math.sqrt(-2.0 * math.log(_uniform(fault.seed, tick, np.int64(0))))
-            angle = 2.0 * math.pi * _uniform(fault.seed, tick, np.int64(1))
+            size = math.sqrt(-2.0 * math.log(_uniform(fault.seed, tick, i64(0))))
+            angle = 2.0 * math.pi * _uniform(fault.seed, tick, i64(1))
             value += fault.value * size * math.cos(angle)
         elif fault.kind == st.BIAS:
             value += fault.value

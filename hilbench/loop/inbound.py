@@ -1,7 +1,5 @@
 """From received frames to commands: check, decode, time out."""
 
-import numpy as np
-
 from hilbench.libc import now_ns
 from hilbench.links.wires import flush, receive, wait
 from hilbench.loop import state as st
@@ -9,7 +7,7 @@ from hilbench.loop.faults import frame_faults, hold_back
 from hilbench.loop.journal import count_latency, log_frame, note
 from hilbench.loop.lockstep import is_waiting, screen
 from hilbench.loop.state import Happened, Outcome
-from hilbench.native import Record, cells, inner, load
+from hilbench.native import Record, cells, i64, inner, load
 from hilbench.signals.codec import ACCEPTED, Codec, decode, expire, find, is_own
 
 _POLL_MS = 20  # how often a wait looks for a halt
@@ -27,20 +25,20 @@ def _take(rig: Record, codec: Codec, message: int, frame: Record) -> int:
             received.bad_length + received.bad_checksum + received.bad_counter + received.bad_value
         )
         if count & (count - 1) == 0:  # the 1st, 2nd, 4th...: a flood must not fill the ring
-            note(rig, Happened.REJECTED, message, np.int64(status))
+            note(rig, Happened.REJECTED, message, i64(status))
     elif was_timed_out:
-        note(rig, Happened.RECOVERED, message, np.int64(0))
+        note(rig, Happened.RECOVERED, message, i64(0))
     if status == ACCEPTED and received.response_ns >= 0 and not rig.setup.lockstep:
         values.response = received.response_ns * 1e-9
         if rig.run.released:
-            count_latency(rig.run, np.int64(st.RESPONSE), received.response_ns)
+            count_latency(rig.run, i64(st.RESPONSE), received.response_ns)
     return status
 
 
 @inner
 def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
     """Take what has arrived. In lockstep, wait until every peer has answered the last STEP."""
-    run, inbound = rig.run, np.int64(st.INBOUND)
+    run, inbound = rig.run, i64(st.INBOUND)
     now = run.bus_tick * rig.setup.period_ns
     for i in range(run.delayed_count):
         entry = rig.delayed[i]
@@ -50,11 +48,11 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
             _take(rig, codec, entry.message, entry.frame)
     give_up_ns = 0
     while not rig.setup.lockstep or is_waiting(rig.handshake):
-        if rig.setup.lockstep and not wait(wires, np.int64(_POLL_MS)):
+        if rig.setup.lockstep and not wait(wires, i64(_POLL_MS)):
             flush(wires, now)
         for i in range(receive(wires)):
             frame = wires.inbox[i]
-            message, status = np.int64(find(codec, frame)), st.UNMAPPED
+            message, status = i64(find(codec, frame)), st.UNMAPPED
             if message < 0 and is_own(codec, frame):
                 run.conflict_id = frame.can_id
                 return Outcome.CONFLICT
@@ -64,7 +62,7 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
                 lost, delay_ns, _ = frame_faults(rig, inbound, message)
                 withheld = lost or hold_back(rig, frame, inbound, message, delay_ns)
                 status = st.WITHHELD if withheld else _take(rig, codec, message, frame)
-            log_frame(rig, frame, inbound, np.int64(status))
+            log_frame(rig, frame, inbound, i64(status))
         if not rig.setup.lockstep or not is_waiting(rig.handshake):
             break
         if load(rig.control, "halt"):
@@ -83,9 +81,9 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
     cyclic, silent, unheard, link_down, downs = 0, 0, 0, False, 0
     for i in range(len(codec.received)):
         received = codec.received[i]
-        if expire(codec, i, now if wires.links[received.link].up else st.NEVER, cells(values)):
-            if received.cyclic:
-                note(rig, Happened.TIMED_OUT, i, np.int64(0))
+        judged_at = now if wires.links[received.link].up else st.NEVER
+        if expire(codec, i, judged_at, cells(values)) and received.cyclic:
+            note(rig, Happened.TIMED_OUT, i, i64(0))
         if received.cyclic:
             cyclic += 1
             silent += received.timed_out

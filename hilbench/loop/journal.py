@@ -7,7 +7,7 @@ import numpy as np
 from hilbench.frames import FRAME
 from hilbench.libc import memcpy
 from hilbench.loop.state import BINS, EVENTS, LOGGED_FRAMES, ROWS, Happened
-from hilbench.native import Record, address, cells, compiled, inner, load, store
+from hilbench.native import Record, address, cells, compiled, i64, inner, load, store
 from hilbench.quantities import ACTOR, TRAFFIC_CELL
 from hilbench.world.script import DONE, RUNNING
 
@@ -52,7 +52,7 @@ def note_actions(rig: Record, script: Record) -> None:
     """Tell of actions that began or ended, and take the ended ones off the live list."""
     kept = 0
     for i in range(script.live_count):
-        row = np.int64(script.live[i])
+        row = i64(script.live[i])
         action = script.actions[row]
         if action.state >= RUNNING and action.reported < RUNNING:
             note(rig, Happened.BEGAN, row, rig.current)

@@ -1,31 +1,29 @@
 """The bench's side of the lockstep handshake. `links/handshake.py` defines its frames."""
 
-import numpy as np
-
 from hilbench.frames import EXTENDED
-from hilbench.links.handshake import DONE, JOIN, RESET, STEP
+from hilbench.links.handshake import DONE, JOIN, RESET
 from hilbench.links.wires import queue
 from hilbench.loop.state import MAX_PEERS, NEVER
-from hilbench.native import Record, inner
+from hilbench.native import Record, i64, inner
 
 _STEP_BYTES_ECHOED = 2**56 - 1
 
 
 @inner
-def announce(rig: Record, wires: Record, is_reset: bool) -> None:
+def announce(rig: Record, wires: Record, can_id: int) -> None:
     """Queue a RESET or a STEP on every link."""
     shake, frame = rig.handshake, rig.outgoing
-    if is_reset:
+    if can_id == RESET:
         payload, shake.reset_due = shake.epoch, 0
     else:
         payload = shake.step_ns = rig.run.bus_tick * rig.setup.period_ns
         shake.pending = (1 << shake.count) - 1
-    frame.can_id, frame.length, frame.flags = EXTENDED | (RESET if is_reset else STEP), 8, 0
+    frame.can_id, frame.length, frame.flags = EXTENDED | can_id, 8, 0
     for byte in range(8):
         frame.data[byte] = (payload >> (8 * byte)) & 0xFF
     for link in range(wires.link_count):
         frame.link = link
-        queue(wires, frame, np.int64(NEVER))
+        queue(wires, frame, i64(NEVER))
 
 
 @inner
@@ -37,7 +35,7 @@ def is_waiting(shake: Record) -> bool:
 def screen(rig: Record, frame: Record) -> bool:
     """Act on a JOIN or DONE. Returns whether this is instead an ordinary frame of a joined peer."""
     shake = rig.handshake
-    port = np.int64(frame.link) << 8 | np.int64(frame.port)
+    port = i64(frame.link) << 8 | i64(frame.port)
     joins = frame.can_id == EXTENDED | JOIN
     if not (joins or frame.can_id == EXTENDED | DONE):
         for i in range(shake.count):
@@ -47,9 +45,9 @@ def screen(rig: Record, frame: Record) -> bool:
         return False
     if frame.length != 8:
         return False
-    peer, step_ns = port << 8 | np.int64(frame.data[1 if joins else 7]), 0
+    peer, step_ns = port << 8 | i64(frame.data[1 if joins else 7]), 0
     for byte in range(7):
-        step_ns |= np.int64(frame.data[byte]) << (8 * byte)
+        step_ns |= i64(frame.data[byte]) << (8 * byte)
     for i in range(shake.count):
         if shake.peers[i] == peer:
             if not joins and step_ns == shake.step_ns & _STEP_BYTES_ECHOED:

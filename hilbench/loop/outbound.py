@@ -3,12 +3,13 @@
 import numpy as np
 
 from hilbench.libc import now_ns
+from hilbench.links.handshake import STEP
 from hilbench.links.wires import flush, queue
 from hilbench.loop import state as st
 from hilbench.loop.faults import forget_released, frame_faults, hold_back
 from hilbench.loop.journal import log_frame
 from hilbench.loop.lockstep import announce
-from hilbench.native import Record, inner
+from hilbench.native import Record, i64, inner
 from hilbench.signals.codec import Codec, changed, encode, mark_sent
 
 _EVENT_PATIENCE_NS = 100_000_000  # how long an event-only frame may wait for a full queue
@@ -19,13 +20,13 @@ def _put(rig: Record, wires: Record, frame: Record, period_ns: int) -> None:
     """A frame that the link cannot take before the next of its kind is due gets dropped."""
     now = rig.run.bus_tick * rig.setup.period_ns
     queue(wires, frame, now + (period_ns or _EVENT_PATIENCE_NS) - 1)
-    log_frame(rig, frame, np.int64(st.OUTBOUND), np.int64(0))
+    log_frame(rig, frame, i64(st.OUTBOUND), i64(0))
 
 
 @inner
 def send_due(rig: Record, wires: Record, codec: Codec, values: np.ndarray) -> None:
     """Frame n of a message is due at offset + n * period. Of several overdue, one goes out."""
-    run, frame, outbound = rig.run, rig.outgoing, np.int64(st.OUTBOUND)
+    run, frame, outbound = rig.run, rig.outgoing, i64(st.OUTBOUND)
     now, stepped = run.bus_tick * rig.setup.period_ns, False
     if run.delayed_count:
         for i in range(run.delayed_count):
@@ -54,5 +55,5 @@ def send_due(rig: Record, wires: Record, codec: Codec, values: np.ndarray) -> No
                     stepped = True
             run.next_due_ns = min(run.next_due_ns, run.due_ns[i])
     if stepped and rig.setup.lockstep and rig.handshake.count:
-        announce(rig, wires, np.bool_(False))
+        announce(rig, wires, i64(STEP))
     flush(wires, now)

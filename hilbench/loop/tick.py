@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hilbench.libc import memcpy, now_ns, sleep_until
+from hilbench.links.handshake import RESET
 from hilbench.links.wires import flush
 from hilbench.loop.clock import await_tick, book_timing
 from hilbench.loop.faults import distort
@@ -13,7 +14,7 @@ from hilbench.loop.journal import extend_digest, has_room, note_actions, write_r
 from hilbench.loop.lockstep import announce
 from hilbench.loop.outbound import send_due
 from hilbench.loop.state import Mail, Outcome
-from hilbench.native import Record, address, cells, compiled, inner, load, store
+from hilbench.native import Record, address, cells, compiled, i64, inner, load, store
 from hilbench.plant.car import advance, place
 from hilbench.signals.codec import Codec
 from hilbench.world.script import DONE, admit_staged, play
@@ -29,8 +30,8 @@ def run_ticks(rigs: np.ndarray, wires: Record, codec: Codec) -> Outcome:
     rig = rigs[0]
     run, world, values = rig.run, rig.world, rig.world.values
     if rig.handshake.reset_due:
-        announce(rig, wires, np.bool_(True))
-        flush(wires, np.int64(0))
+        announce(rig, wires, i64(RESET))
+        flush(wires, i64(0))
     while True:
         if load(rig.mailbox, "written") > rig.mailbox.read:
             _open_mail(rig)

@@ -42,7 +42,7 @@ def bind(socket: zmq.Socket, endpoint: str) -> str:
     except zmq.ZMQError as error:
         if error.errno == zmq.EADDRINUSE:
             raise RunError(f"{endpoint} is in use, perhaps by another bench") from None
-        raise InputError(f"cannot listen on {endpoint}: {zmq.strerror(error.errno)}") from None
+        raise InputError(f"cannot listen on {endpoint}: {error.strerror}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from hilbench.native import Record, inner
+from hilbench.native import Record, i64, inner
 
 MAX_SECTIONS, MAX_PATCHES = 256, 64
 
@@ -29,7 +29,7 @@ ROAD = np.dtype(
 
 @inner
 def section_at(road: Record, station: float) -> int:
-    low, high = np.int64(0), road.section_count - 1
+    low, high = i64(0), road.section_count - 1
     while low < high:
         middle = (low + high + 1) // 2
         if road.sections[middle].station <= station:

@@ -11,12 +11,12 @@ Distance = Annotated[float, Meta(ge=-1e7, le=1e7)]
 Length = Annotated[float, Meta(gt=0, le=1e7)]
 
 
-class Section(Table):
+class Section(Table, frozen=True):
     length_m: Length
     radius_m: Distance = 0.0  # positive bends left; 0 is straight
 
 
-class Patch(Table):
+class Patch(Table, frozen=True):
     """Other friction over a rectangle of the road. A later patch covers an earlier one."""
 
     mu: float | str
@@ -26,7 +26,7 @@ class Patch(Table):
     left_m: Distance = 1e7
 
 
-class Road(Table):
+class Road(Table, frozen=True):
     mu: float | str = 1.0
     grade: float = 0.0
     lane_width_m: Annotated[float, Meta(ge=0.3, le=100)] = 3.5
@@ -35,18 +35,18 @@ class Road(Table):
     patches: list[Patch] = field(default_factory=list)
 
 
-class Start(Table):
+class Start(Table, frozen=True):
     speed_kph: Speed = 0.0
     lateral_m: Distance = 0.0
     heading_deg: Annotated[float, Meta(ge=-180, le=180)] = 0.0
 
 
-class Radar(Table):
+class Radar(Table, frozen=True):
     range_m: Positive = 200.0
     field_of_view_deg: Annotated[float, Meta(gt=0, le=360)] = 100.0
 
 
-class Actor(Table):
+class Actor(Table, frozen=True):
     kind: Literal["car", "pedestrian", "plate"] = "car"
     gap_m: Distance = 50.0
     lateral_m: Distance = 0.0
@@ -56,7 +56,7 @@ class Actor(Table):
     width_m: Length | None = None
 
 
-class Trigger(Table):
+class Trigger(Table, frozen=True):
     """Fires once, `delay_s` after all that it names holds."""
 
     name: str = ""
@@ -66,7 +66,7 @@ class Trigger(Table):
     delay_s: NonNegative = 0.0
 
 
-class Event(Trigger):
+class Event(Trigger, frozen=True):
     set: dict[str, Any] = field(default_factory=dict)
     over_s: Positive | None = None
     rate: Positive | None = None
@@ -78,7 +78,7 @@ class Event(Trigger):
     stop: bool = False
 
 
-class Fault(Trigger, kw_only=True):
+class Fault(Trigger, frozen=True, kw_only=True):
     kind: Literal[
         "noise",
         "bias",
@@ -101,7 +101,7 @@ class Fault(Trigger, kw_only=True):
     seed: Annotated[int, Meta(ge=0, le=2**32)] = 0
 
 
-class Scenario(Table):
+class Scenario(Table, frozen=True):
     road: Road = Road()
     start: Start = Start()
     radar: Radar = Radar()

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from hilbench.native import Record, inner
+from hilbench.native import Record, i64, inner
 
 MAX_ACTIONS, MAX_TERMS, MAX_POINTS = 1024, 12, 32768
 _SOON = 1e-9  # rounding must not put an action off by a tick
@@ -151,7 +151,7 @@ def play(script: Record, cells: np.ndarray, now: float) -> bool:
     """Advance every unfinished action to `now`. Returns whether any began or finished."""
     changed = False
     for i in range(script.live_count):
-        slot = np.int64(script.live[i])
+        slot = i64(script.live[i])
         action = script.actions[slot]
         moves = MARK < action.shape < CANCEL
         if action.state == WAITING and _holds(script, action, cells):
