@@ -24,7 +24,8 @@ def put(data: np.ndarray, bits: Record, pattern: Pattern) -> None:
 
 @inner
 def get(data: np.ndarray, bits: Record) -> Pattern:
-    at, place, done, pattern = np.int64(bits.byte), np.int64(bits.place), 0, np.int64(0)
+    at, place = np.int64(bits.byte), np.int64(bits.place)
+    done, pattern = np.int64(0), np.int64(0)
     while done < bits.width:
         pattern |= (np.int64(data[at]) >> place) << done
         done += 8 - place

@@ -82,7 +82,7 @@ def raw_code(signal: Signal, code: Code) -> int:
         if not near:
             hint = suggest(code, signal.names.values())
             raise InputError(f"{signal.name} has no value named {code!r}; {hint}")
-        code = _signed(signal, (exact or near)[0])
+        code = (exact or near)[0]
     low, high = signal.raw_limits
     if not low <= code <= high:
         raise InputError(f"raw {code} does not fit {signal.name}, which holds {low} to {high}")
@@ -120,7 +120,7 @@ def reserved_codes(signal: Signal, given: Conversion, quantity: Quantity) -> set
         return set(raw_codes(signal, given.reserved))
     if quantity.unit == "1" and known_unit(signal.unit) != "%":
         return set()
-    named = {_signed(signal, raw) for raw, name in signal.names.items() if _NO_VALUE.search(name)}
+    named = {raw for raw, name in signal.names.items() if _NO_VALUE.search(name)}
     return {raw for raw in named if raw * signal.factor + signal.offset != 0}
 
 
@@ -148,9 +148,3 @@ def choice_codes(signal: Signal, given: Conversion, quantity: Quantity) -> list[
 
 def _fold(name: str) -> str:
     return name.strip().casefold()
-
-
-def _signed(signal: Signal, raw: int) -> int:
-    """Value tables often give a signed signal's codes as unsigned bit patterns."""
-    wrapped = signal.signed and not signal.is_float and raw >> signal.width - 1 == 1
-    return raw - (1 << signal.width) if wrapped else raw

@@ -52,6 +52,9 @@ class Signal:
             return bits << 8 * byte
         return int.from_bytes(bits.to_bytes(byte + 1, "big"), "little")
 
+    def name_of(self, raw: float) -> str | None:
+        return self.names.get(int(raw)) if float(raw).is_integer() else None
+
     @cached_property
     def mask(self) -> int:
         return self.placed(-1)

@@ -126,13 +126,19 @@ def _signal(source: Any, frame: Any, block: Block, text: DbcText) -> Signal:
         offset=float(source.offset),
         declared=(float(source.min), float(source.max)),
         unit=source.unit.strip(),
-        names=dict(source.values),
+        names={_code(source, raw): name for raw, name in source.values.items()},
         start_value=_number(attributes, "GenSigStartValue", block, text),
         selector=_long_name(selector, block),
         selected_by=spans,
         receivers=_nodes(source.receivers, text),
         comment=source.comment or "",
     )
+
+
+def _code(source: Any, raw: int) -> int:
+    """Value tables often give a signed signal's codes as unsigned bit patterns."""
+    wrapped = source.is_signed and not source.is_float and 0 < source.size == raw.bit_length()
+    return raw - (1 << source.size) if wrapped and raw > 0 else raw
 
 
 def _long_name(signal: str, block: Block) -> str:

@@ -38,6 +38,9 @@ _SIGNAL = re.compile(
     rf"SG_\s+({_NAME})\s*(M|m\d{{0,20}}M?)?\s*:\s*(\d{{1,6}})\s*\|\s*(\d{{1,6}})\s*@\s*([01])\s*([-+])"
     rf'\s*\(\s*({_NUMBER})\s*,\s*({_NUMBER})\s*\)\s*(?:\[([^\]]*)\])?\s*(?:"(.*)")?([^"|@]*)'
 )
+_LIKE_MESSAGE = re.compile(r"\w_ \w++ \w++ ?: ?\d{1,5}(?: \w|$)")
+_LIKE_SIGNAL = re.compile(r"\d ?\| ?\d++ ?@ ?[01]")
+_DISABLED = "//"  # in place of a keyword: a BO_ line that was commented out
 _RANGE = re.compile(rf"\s*({_NUMBER})\s*\|\s*({_NUMBER})\s*")
 _ATTRIBUTE = re.compile(
     rf'BA_\s+"([^"]*)"\s*(?:BO_\s+(\w+)|SG_\s+(\w+)\s+({_NAME})|BU_\s+({_NAME})|EV_\s+{_NAME})?'
@@ -87,10 +90,15 @@ class DbcText:
         self._lines: list[str] = []
         self._positions: dict[int, list[int]] = {}
         self._tables: dict[str, str] = {}
-        later = []
+        later, disabled = [], 0
         for line, keyword, text in _statements(_read(path)):
             if keyword == "BO_":
                 self._message(line, text)
+                disabled = 0
+            elif keyword == _DISABLED:
+                disabled = line
+            elif keyword == "SG_" and disabled:
+                raise InputError(f"line {line}: this signal's BO_, line {disabled}, is a comment")
             elif keyword == "SG_":
                 self._signal(line, text)
             elif keyword == "BU_":
@@ -216,18 +224,23 @@ def _read(path: Path) -> str:
 
 def _statements(text: str) -> Iterator[tuple[int, str, str]]:
     """Each statement's first line number, keyword, and text on one line."""
+    lines = [" ".join(line.split()) for line in text.replace("\ufeff", " ").split("\n")]
     start, keyword, in_string = 0, "", False
     parts: list[str] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        line = " ".join(line.replace("\ufeff", " ").split())
-        if in_string and not _SURE_START.match(line):
+    for number, (line, closes) in enumerate(zip(lines, _closes_ahead(lines), strict=True), 1):
+        if in_string and (closes or not _SURE_START.match(line)):
             parts.append(line)
-        elif not line or line.startswith(("//", "#")) or (keyword == "NS_" and line.isidentifier()):
+        elif not line or (keyword == "NS_" and line.isidentifier()):
             continue
         elif found := _KEYWORD.match(line):
             yield from _finished(start, keyword, parts)
             start, keyword, parts, in_string = number, found[1], [line], False
-        elif re.match(_LAYOUT_START, line, re.IGNORECASE) or re.search(r"\d\|\d+@[01]", line):
+        elif line.startswith(("//", "#")):
+            if _LIKE_MESSAGE.search(line):
+                yield from _finished(start, keyword, parts)
+                start, keyword, parts = number, _DISABLED, []
+            continue
+        elif _LIKE_MESSAGE.search(line) or _LIKE_SIGNAL.search(line):
             raise _unreadable(number, line, "BO_ or SG_, in capitals, at the start of the line")
         elif keyword not in ("BO_", "SG_") and not (parts and parts[-1].endswith(";")):
             parts.append(line)
@@ -239,18 +252,30 @@ def _statements(text: str) -> Iterator[tuple[int, str, str]]:
     yield from _finished(start, keyword, parts)
 
 
+def _closes_ahead(lines: list[str]) -> list[bool]:
+    """For each line, whether the next quotation mark ends a statement, as a comment's last does."""
+    found, closes = [], False
+    for line in reversed(lines):
+        _, quote, rest = line.replace('\\"', "").partition('"')
+        closes = rest.strip() == ";" if quote else closes
+        found.append(closes)
+    return found[::-1]
+
+
 def _finished(line: int, keyword: str, parts: list[str]) -> Iterator[tuple[int, str, str]]:
     text = " ".join(parts).strip()
-    if keyword in ("BO_", "SG_"):
+    if keyword in ("BO_", "SG_", _DISABLED):
         if len(text) > MAX_LAYOUT_LINE:
             raise InputError(f"line {line}: longer than the limit of {MAX_LAYOUT_LINE} characters")
-        if keyword == "BO_" and " SG_ " in text:
+        text = re.sub(r' ?//[^"]*$', "", text)
+        if len(_LIKE_MESSAGE.findall(text.split('"')[0]) + _LIKE_SIGNAL.findall(text)) > 1:
             raise _unreadable(line, text, "one BO_ or SG_ to a line")
-        yield line, keyword, re.sub(r' ?//[^"]*$', "", text)
+        yield line, keyword, text
     elif keyword:
         # Several statements may share a line.
         for part in re.findall(rf"(?:{_STRING}|[^;])++;?", text):
             if found := _KEYWORD.match(part := part.strip()):
                 if re.match(_LAYOUT_START, part):
                     raise _unreadable(line, part, "one BO_ or SG_ to a line")
-                yield line, found[1], part
+                if found[1] not in ("BO_", "SG_"):
+                    yield line, found[1], part

@@ -35,7 +35,7 @@ def _convert(
     value = remainder if output.kind == REMAINDER else quantity * output.gain + output.bias
     if output.kind == MAGNITUDE:
         value = abs(value)
-    raw = (value - output.offset) / output.factor
+    raw = (value - output.lean - output.offset) / output.factor
     if not output.float_width:
         raw = np.rint(raw)
     saturated = not output.low <= raw <= output.high

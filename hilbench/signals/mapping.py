@@ -65,7 +65,19 @@ def build_mapping(
 ) -> Mapping:
     """`folder` is the config's: the path of a user's checksum function starts there."""
     loaded = {dbc: load_dbc(dbc) for dbc in dict.fromkeys(b.dbc for b in buses) if dbc}
-    mapping = Mapping([loaded[bus.dbc] if bus.dbc else None for bus in buses])
+    databases = [loaded[bus.dbc] if bus.dbc else None for bus in buses]
+    return map_databases(buses, databases, send, receive, folder)
+
+
+def map_databases(
+    buses: list[Bus],
+    databases: list[Database | None],
+    send: dict[str, Any],
+    receive: dict[str, Any],
+    folder: Path,
+) -> Mapping:
+    """`build_mapping`, for DBCs that are already loaded."""
+    mapping = Mapping(databases)
     selection = Selection(buses, mapping.databases)
     sent, received = selection.entries(send, receive)
     mapping.notes += selection.notes

@@ -174,7 +174,7 @@ class Layout:
             if abs(fine.factor) > abs(signal.factor):
                 raise InputError(f"plus names the finer signal; map {fine.name} and add this one")
             rest = _scaled(fine, quantity, tables.REMAINDER, set())
-            row["summed"] = True
+            row |= {"summed": True, "lean": _lean(signal, fine)}
             outputs.append(rest | {"absent_bits": _bits(fine, _nearest_zero(fine, rest))})
         if given.sign:
             with located("sign"):
@@ -247,6 +247,12 @@ def _clear_of(reserved: set[int], signal: Signal) -> tuple[float, float]:
     if above - below < 2:
         raise InputError("every value of the signal is reserved")
     return below + 1, above - 1
+
+
+def _lean(coarse: Signal, fine: Signal) -> float:
+    """The middle of the rest that the coarse signal leaves: zero if the fine one allows it."""
+    reach = (abs(coarse.factor) - abs(fine.factor)) / 2
+    return min(max(0.0, fine.limits[0] + reach), fine.limits[1] - reach)
 
 
 def _nearest_zero(signal: Signal, row: Row) -> float:

@@ -76,6 +76,7 @@ OUTPUT = _record(
     bias="f8",
     factor="f8",
     offset="f8",
+    lean="f8",  # taken off before rounding, so that what is left suits the next output
     low="f8",  # raw limits; for THRESHOLD, the open interval of the quantity that means "on"
     high="f8",
     low_bits="i8",  # what is sent beyond them; for THRESHOLD, "off" and "on"

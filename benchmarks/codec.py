@@ -1,0 +1,147 @@
+"""The codec on a full vehicle bus, against cantools with autosar-e2e, and loading DBCs."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cantools
+import e2e
+import numba
+import numpy as np
+
+from benchmarks.table import Row, main
+from hilbench import frames
+from hilbench.quantities import BY_NAME, NEUTRAL
+from hilbench.signals.codec import ACCEPTED, Codec, decode, encode, find
+from hilbench.signals.mapping import Bus, Mapping, build_mapping
+
+MESSAGES, SIGNALS, FRAMES_PER_TICK = 100, 20, 4  # a full bus: 2,000 signals, 4,000 frames/s
+TICK_US = 1000
+LARGEST_DBC = Path(__file__).resolve().parents[2] / "shared/can/dbc/vw_mqb.dbc"
+SOURCES = ("speed", "wheel_speed_fl", "wheel_speed_fr", "wheel_speed_rl", "wheel_speed_rr")
+PAYLOAD = [f"S{number}" for number in range(SIGNALS - 2)]
+
+
+def write_bus(path: Path, messages: int) -> Path:
+    """Eight-byte messages, each with a CRC, a counter and scaled signals in all its other bits."""
+    lines = ['VERSION ""', "BS_:", "BU_: CAR ECU"]
+    for number in range(messages):
+        lines += [
+            f"BO_ {number + 1} M{number}: 8 CAR",
+            ' SG_ CRC : 0|8@1+ (1,0) [0|255] "" ECU',
+            ' SG_ COUNTER : 8|4@1+ (1,0) [0|15] "" ECU',
+        ]
+        for at, name in enumerate(PAYLOAD):
+            start, width = (12 + 3 * at, 3) if at < 17 else (63, 1)
+            lines.append(f' SG_ {name} : {start}|{width}@1+ (0.5,-0.25) [0|0] "km/h" ECU')
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def map_bus(dbc: Path, messages: int, side: str) -> Mapping:
+    signals = {name: SOURCES[at % 5] for at, name in enumerate(PAYLOAD)} if side == "send" else {}
+    tables = {
+        f"M{number}": {
+            "period_ms": 25,
+            "checksum": {"scheme": "e2e_p11", "data_id": number},
+            "signals": signals,
+        }
+        for number in range(messages)
+    }
+    send, receive = (tables, {}) if side == "send" else ({}, tables)
+    return build_mapping([Bus("can", dbc)], send, receive, dbc.parent)
+
+
+@numba.njit(_nrt=False)
+def encode_all(codec: Codec, values: np.ndarray, batch: np.ndarray) -> None:
+    for at in range(len(batch)):
+        encode(codec, at % len(codec.sent), values, batch[at], np.int64(0))
+
+
+@numba.njit(_nrt=False)
+def decode_all(codec: Codec, values: np.ndarray, batch: np.ndarray) -> int:
+    accepted = 0
+    for at in range(len(batch)):
+        accepted += decode(codec, find(codec, batch[at]), batch[at], at, values) == ACCEPTED
+    return accepted
+
+
+def best_us(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(9):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times) * 1e6
+
+
+def bus_cost(dbc: Path, messages: int) -> tuple[float, float, float, bytes]:
+    """Microseconds to encode and to decode a frame, seconds to map, and the first frame."""
+    start = time.perf_counter()
+    sender = map_bus(dbc, messages, "send").codec
+    mapping_s = time.perf_counter() - start
+    receiver, values = map_bus(dbc, messages, "receive").codec, NEUTRAL.copy()
+    values[[BY_NAME[name].cell for name in SOURCES]] = 0.2 / 3.6
+    batch = np.zeros(15_000, frames.FRAME)  # whole counter cycles, so that it can be replayed
+    encode_us = best_us(lambda: encode_all(sender, values, batch)) / len(batch)
+    decode_us = best_us(lambda: decode_all(receiver, values, batch)) / len(batch)
+    assert decode_all(receiver, values, batch) == len(batch)
+    return encode_us, decode_us, mapping_s, bytes(batch[0]["data"][:8])
+
+
+def peer_cost(dbc: Path) -> tuple[float, bytes]:
+    """The same frames from cantools and autosar-e2e, given values already in the signals' unit."""
+    messages = cantools.database.load_file(dbc).messages
+    signals = {"CRC": 0, "COUNTER": 0} | dict.fromkeys(PAYLOAD, 0.2)
+    sent = []
+
+    def work() -> None:
+        for number, message in enumerate(messages):
+            data = bytearray(message.encode(signals, strict=False))
+            e2e.p11.e2e_p11_protect(data, data_id=number, increment_counter=False)
+            sent.append(data)
+
+    return best_us(work) / len(messages), bytes(sent[0])
+
+
+def load_s(dbc: Path) -> float:
+    """In a new process, so that the imports count."""
+    script = (
+        "import pathlib, sys, time; start = time.perf_counter();"
+        "from hilbench.signals.dbc import load_dbc; load_dbc(pathlib.Path(sys.argv[1]));"
+        "print(time.perf_counter() - start)"
+    )
+    return min(float(subprocess.check_output([sys.executable, "-c", script, dbc])) for _ in "123")
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        full = write_bus(Path(folder, "full.dbc"), MESSAGES)
+        tenfold = write_bus(Path(folder, "tenfold.dbc"), 10 * MESSAGES)
+        encode_us, decode_us, mapping_s, frame = bus_cost(full, MESSAGES)
+        tenfold_us, _, tenfold_mapping_s, _ = bus_cost(tenfold, 10 * MESSAGES)
+        peer_us, peer_frame = peer_cost(full)
+    assert frame == peer_frame
+    share = 100 * FRAMES_PER_TICK * max(encode_us, decode_us) / TICK_US
+    speed_up, growth = peer_us / encode_us, 10 * tenfold_us / encode_us
+    rows = [
+        Row("Encode 20 signals with E2E profile 11", encode_us, "us"),
+        Row("The same in cantools and autosar-e2e", peer_us, "us"),
+        Row("Encoding against those", speed_up, "x faster", "10x", speed_up >= 10),
+        Row("Check and decode that frame", decode_us, "us"),
+        Row("Codec's part of a 1 ms tick, full bus", share, "%", "under 5%", share < 5),
+        Row("Encoding ten times that bus", growth, "x the cost", "at most 10x", growth <= 10),
+        Row("Load and map the full bus", mapping_s, "s"),
+        Row("Load and map ten times that bus", tenfold_mapping_s, "s"),
+    ]
+    if LARGEST_DBC.exists():
+        seconds = load_s(LARGEST_DBC)
+        rows.append(Row("Load vw_mqb.dbc, with imports", seconds, "s", "under 1 s", seconds < 1))
+    return rows
+
+
+if __name__ == "__main__":
+    main(measure)
