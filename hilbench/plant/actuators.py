@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilbench.plant.layout import Contacts, Lanes, View
-from hilbench.plant.maths import clip, flushed, total
+from hilbench.plant.maths import clip, decay, flushed, total
 
 REV_LIMIT_BAND = 0.03  # the last share of the top speed, over which the drive fades to nothing
 
@@ -14,6 +14,15 @@ class Applied(NamedTuple):
     steer: Lanes  # road-wheel angle
     drive: Lanes  # torque at each contact
     brake: Lanes  # most torque that each contact's brake can give
+
+
+def retime(car: View) -> None:
+    """Work out what follows from the length of a step."""
+    constants = car.constants
+    constants.rate = 2.0 / constants.substep
+    for name in ("steer", "drive", "brake"):
+        lag = np.maximum(getattr(constants, f"{name}_lag"), 1e-100)
+        setattr(constants, f"keep_{name}", decay(0.5 * constants.substep / lag))
 
 
 def actuate(car: View, contacts: Contacts) -> Applied:
@@ -29,7 +38,7 @@ def actuate(car: View, contacts: Contacts) -> Applied:
     car.steer_slewed = slewed
     steer, motion.steer = _lag(motion.steer, slewed, np.where(robot, 0.0, constants.keep_steer))
 
-    low, high = drive_range(car, total(contacts.drive_share * contacts.spin))  # open differentials
+    low, high = drive_range(car, shaft_spin(contacts))
     drive, motion.drive_torque = _lag(
         clip(motion.drive_torque, low, high),
         clip(controls.drive_torque, low, high),
@@ -47,6 +56,11 @@ def at_contacts(contacts: Contacts, steer: Lanes, drive: Lanes, brake: Lanes) ->
     return Applied(
         steer, contacts.drive_share * drive, track.wheels_per_contact * track.mean(brake)
     )
+
+
+def shaft_spin(contacts: Contacts) -> Lanes:
+    """The wheels' spin as the motor feels it, through open differentials."""
+    return total(contacts.drive_share * contacts.spin)
 
 
 def drive_range(car: View, shaft: Lanes) -> tuple[Lanes, Lanes]:

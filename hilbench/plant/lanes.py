@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hilbench.plant.layout import View
+from hilbench.plant.layout import LAYOUT, View
 
 _DOUBLE = ir.DoubleType()
 _OPERATIONS = {
@@ -79,7 +79,7 @@ class _Memory:
 
     def __init__(self, builder: ir.IRBuilder, address: ir.Value, lanes: int) -> None:
         self.builder, self.lanes = builder, lanes
-        self.start = builder.inttoptr(address, _DOUBLE.as_pointer())
+        self.start = builder.bitcast(address, _DOUBLE.as_pointer())
 
     def __getitem__(self, rows: slice) -> Traced:
         kind = self._vector_type(rows.stop - rows.start)
@@ -105,15 +105,15 @@ class _Memory:
         return self.builder.bitcast(first, self._vector_type(rows.stop - rows.start).as_pointer())
 
 
-def kernel(equations: Callable[[View], None], lanes: int) -> Any:
-    """`equations(car)` for compiled code, which calls it with the address of `lanes` vehicles."""
+def kernel(equations: Callable[[View], None]) -> Any:
+    """`equations(car)` for compiled code, which passes a CAR or a block of any width."""
 
     @intrinsic
-    def run(_typing: Any, _address: Any) -> Any:
+    def run(_typing: Any, record: Any) -> Any:
         def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-            equations(View(_Memory(builder, args[0], lanes)))
+            equations(View(_Memory(builder, args[0], lanes=record.size // LAYOUT.itemsize)))
             return context.get_dummy_value()
 
-        return types.void(types.intp), generate
+        return types.void(record), generate
 
     return run

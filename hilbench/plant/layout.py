@@ -3,6 +3,7 @@
 A vehicle is a run of float64 cells. A block of vehicles is an array of shape (cells, lanes).
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,8 @@ MOTION = _record(
     "wheel_spin brake_torque tire_use",
 )
 CONSTANTS = _record(
-    """substep rate yaw_inertia max_spin keep_steer keep_drive keep_brake
-    tire_shape peak_slip load_sensitivity""",
+    """substep rate yaw_inertia max_spin steer_lag drive_lag brake_lag
+    keep_steer keep_drive keep_brake tire_shape peak_slip load_sensitivity""",
     polynomial=POLYNOMIAL_TERMS,
 )
 CONTACTS = _record(
@@ -41,11 +42,14 @@ CONTACTS = _record(
     roll_transfer stiffness_x stiffness_y spring_x spring_y damper_x damper_y
     spin deflection_x deflection_y"""
 )
+# Works the controls where no loop does. NaN leaves a control as it is.
+DRIVER = _record("accelerator brake_pedal speed speed_rate trim")
 
 _PUBLIC = [("spec", SPEC), ("controls", CONTROLS), ("motion", MOTION), ("books", LEDGER)]
 _PRIVATE = [
     ("constants", CONSTANTS),
     ("contacts", CONTACTS),
+    ("driver", DRIVER),
     ("steer_slewed", "f8"),  # the steering command after its rate limit, before its lag
     ("root_energy", "f8"),  # the kinematic model's state
     ("books_carry", LEDGER),  # what rounding has left out of `books`
@@ -59,6 +63,7 @@ CAR = np.dtype(
 )
 
 
+@cache
 def cells_of(path: str) -> slice:
     """The cells of a field, such as "controls.mu"."""
     kind: Any = LAYOUT
@@ -67,6 +72,12 @@ def cells_of(path: str) -> slice:
         kind, offset = kind.fields[name][:2]
         first += offset // 8
     return slice(first, first + kind.itemsize // 8)
+
+
+def block_dtype(lanes: int) -> np.dtype[Any]:
+    """A block as one record. Its vehicles share one model, so it can stand for a CAR."""
+    offset, size = cells_of("model").start * lanes * 8, CELLS * lanes * 8
+    return np.dtype({"names": ["model"], "formats": ["f8"], "offsets": [offset], "itemsize": size})
 
 
 class View:

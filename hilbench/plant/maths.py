@@ -13,6 +13,7 @@ _PI_HEAD = 3.141592651605606  # 30 bits, so that its product with a count of hal
 _PI_TAIL = 1.984187159361081e-09
 _SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(11)]
 _COSINE = [(-1) ** n / math.factorial(2 * n) for n in range(11)]
+_EXPM1 = [1 / math.factorial(n) for n in range(1, 12)]
 
 
 def total(rows: Lanes) -> Lanes:
@@ -36,10 +37,9 @@ def norm(x: Lanes, y: Lanes) -> Lanes:
 
 def polynomial(terms: Sequence[Lanes], x: Lanes) -> Lanes:
     """terms[0] + terms[1] x + ..., by Estrin's scheme, whose products do not wait in a chain."""
-    while len(terms) > 1:
-        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
-        terms, x = [*pairs, *terms[2 * len(pairs) :]], x * x
-    return terms[0]
+    pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+    terms = [*pairs, *terms[2 * len(pairs) :]]
+    return terms[0] if len(terms) == 1 else polynomial(terms, x * x)
 
 
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
@@ -49,3 +49,12 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
     sign = 1.0 - 2.0 * abs(half_turns - 2.0 * np.rint(0.5 * half_turns))
     square = np.maximum(rest * rest, 1e-30)  # or its eighth power could be subnormal
     return sign * polynomial(_COSINE, square), sign * rest * polynomial(_SINE, square)
+
+
+def decay(x: Lanes) -> Lanes:
+    """exp(-x) for x >= 0, to within 1e-15: the series for x / 256, squared eight times."""
+    small = np.minimum(x, 40.0) * (-1 / 256)
+    less_one = small * polynomial(_EXPM1, small)
+    for _ in range(8):
+        less_one = less_one * (2.0 + less_one)
+    return np.where(x < 36.0, 1.0 + less_one, 0.0)

@@ -8,6 +8,7 @@ G is the inverse of the Pacejka secant, so the steady force is mu Fz sin(C atan(
 Nothing divides by speed.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -25,6 +26,11 @@ def secant_polynomial(shape: float) -> np.ndarray:
     cos = 0.5 + 0.5 * np.polynomial.chebyshev.chebpts1(POLYNOMIAL_TERMS)
     ratio = np.sqrt(1 - cos**2) / np.sin(shape * np.arccos(cos))
     return np.polynomial.polynomial.polyfit(cos, ratio, POLYNOMIAL_TERMS - 1)
+
+
+def peak_slip(shape: float) -> float:
+    """The force peaks at a slip of this times mu / K."""
+    return shape * math.tan(math.pi / (2 * shape))
 
 
 def friction(car: View, contacts: Contacts, load: Lanes) -> Lanes:
@@ -51,6 +57,14 @@ def sliding(
     opening = np.minimum((along * along + ex * ex + ey * ey) * GATE_SPEED**-2, 1.0)
     scale = opening * (2.0 - opening) * both / (mu * load)
     return scale / contacts.stiffness_x * secant, scale / contacts.stiffness_y * secant
+
+
+def steady_force(
+    car: View, contacts: Contacts, mu: Lanes, load: Lanes, along: Lanes, slip: tuple[Lanes, ...]
+) -> tuple[Lanes, Lanes]:
+    """F = e / G: the Pacejka force, which a rolling tyre settles at."""
+    gx, gy = sliding(car, contacts, mu, load, along, (slip[0], slip[1]))
+    return slip[0] / gx, slip[1] / gy
 
 
 def force(

@@ -15,6 +15,7 @@ SURFACES = {"dry": 1.0, "wet": 0.7, "snow": 0.3, "ice": 0.1}
 MODELS = ("two-track", "single-track", "kinematic")
 AIR_DENSITY = 1.2
 LONGEST_SUBSTEP_S = 0.01
+USUAL_SUBSTEP_S = 0.001
 SHORTEST_SUBSTEP_S = 1e-6
 
 _PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -112,7 +113,8 @@ class Vehicle(Table, frozen=True, kw_only=True):
         wheel *= self.wheel_radius_m**2 / self.wheel_inertia_kgm2
         body = max(along, across, yaw)
         longest = min(self.tire_damping_s, 2 / math.sqrt(wheel), 0.4 / math.sqrt(body))
-        return float(f"{min(LONGEST_SUBSTEP_S, longest):.2g}")
+        by_size = math.sqrt(self.wheelbase_m / GRAVITY) / 50  # a small vehicle does all faster
+        return float(f"{min(LONGEST_SUBSTEP_S, longest, by_size):.2g}")
 
     def check_substep(self, substep_s: float) -> None:
         if substep_s > self.max_substep_s * (1 + 1e-9):
@@ -132,6 +134,18 @@ def load_vehicle(table: dict[str, Any], folder: Path = Path()) -> Vehicle:
     is_file = preset.casefold() not in PRESETS and bool(path.suffix or "/" in preset)
     base = _read_file(path) if is_file else _preset(preset, "vehicle.preset")
     return _checked(base | overrides, "vehicle")
+
+
+def surface(road: str | float, key: str = "mu") -> float:
+    """The friction scale that a surface's name or a number stands for."""
+    if isinstance(road, str) and road.casefold() in SURFACES:
+        return SURFACES[road.casefold()]
+    try:
+        return float(road)
+    except ValueError:
+        raise InputError(
+            f"{key} = {road!r}: no number or surface; {suggest(str(road), SURFACES)}"
+        ) from None
 
 
 def _preset(name: str, key: str) -> dict[str, Any]:
