@@ -1,0 +1,72 @@
+"""`hilbench simulate`."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hilbench.cli.common import Json, console, print_json
+from hilbench.cli.vehicle_options import VEHICLE_HELP, Model, VehicleOverrides, chosen_vehicle
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_ROWS_AT_ONCE = 4096
+
+
+def command(
+    inputs: Annotated[
+        Path, typer.Argument(metavar="INPUTS.csv", help="t_s, and inputs against it.")
+    ],
+    vehicle: Annotated[str, typer.Option(help=VEHICLE_HELP)] = "sedan",
+    model: Model = None,
+    speed_kph: Annotated[
+        float | None, typer.Option(help="Start speed. Default: the first vx_mps, or else rest.")
+    ] = None,
+    mu: Annotated[
+        str | None, typer.Option(help="Road friction: a number, or dry, wet, snow or ice.")
+    ] = None,
+    substep_s: Annotated[float | None, typer.Option(help="Longest step. Default: 0.001.")] = None,
+    overrides: VehicleOverrides = None,
+    json: Json = False,
+) -> None:
+    """Run the plant alone: a CSV of inputs in, a CSV of states and energy books out.
+
+    It reads t_s and any of delta_rad (the road-wheel angle), accelerator and brake_pedal (0 to 1),
+    target_speed_mps or target_speed_kph, mu and grade. With no pedal or target, the car coasts.
+    """
+    from hilbench.errors import RunError
+    from hilbench.plant.simulate import INPUT_COLUMNS, read_drive, simulate, tips_at
+    from hilbench.plant.vehicle import surface
+    from hilbench.units import UNITS
+
+    chosen = chosen_vehicle(vehicle, model, overrides)
+    speed = None if speed_kph is None else speed_kph * UNITS["km/h"].factor
+    drive = read_drive(inputs, speed, None if mu is None else surface(mu, "--mu"))
+    notes = console(stderr=True)
+    if drive.ignored:
+        notes.print(f"Ignored columns: {', '.join(drive.ignored)}", soft_wrap=True)
+    if not drive.inputs:
+        notes.print(f"No input columns, so it coasts. They are: {', '.join(INPUT_COLUMNS)}")
+    result = simulate([chosen], drive, substep_s)
+    columns = {name: values[0] for name, values in result.items()}
+    if json:
+        listed = {name: values.tolist() for name, values in columns.items()}
+        print_json({"columns": listed, "ignored": drive.ignored})
+    else:
+        _print_csv(columns)
+    if (time := tips_at(result)) is not None:
+        raise RunError(
+            f"two wheels left the road at t_s = {time:g}. The model cannot roll over, "
+            "so the rows from there on are not valid"
+        )
+
+
+def _print_csv(columns: dict[str, "np.ndarray"]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    for start in range(0, len(columns["t_s"]), _ROWS_AT_ONCE):
+        part = (values[start : start + _ROWS_AT_ONCE].tolist() for values in columns.values())
+        writer.writerows(zip(*part, strict=True))
