@@ -4,6 +4,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,6 +19,7 @@ MAX_DEPTH = 16
 T = TypeVar("T")
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
+_type_info: Any = cache(inspect.type_info)  # it takes a millisecond, for each table
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -76,7 +78,7 @@ def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def convert(value: Any, kind: type[T], key: str = "") -> T:
     """Check TOML data against a type. `key` is where the data stands in its file."""
     _check_numbers(value, key, 0)
-    _check_keys(value, inspect.type_info(kind), key)
+    _check_keys(value, _type_info(kind), key)
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
