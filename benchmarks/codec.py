@@ -23,6 +23,8 @@ TICK_US = 1000
 LARGEST_DBC = Path(__file__).resolve().parents[2] / "shared/can/dbc/vw_mqb.dbc"
 SOURCES = ("speed", "wheel_speed_fl", "wheel_speed_fr", "wheel_speed_rl", "wheel_speed_rr")
 PAYLOAD = [f"S{number}" for number in range(SIGNALS - 2)]
+SPEED_KPH = 0.2
+Job = Callable[[], int]  # returns the number of frames it handled
 
 
 def write_bus(path: Path, messages: int) -> Path:
@@ -69,42 +71,53 @@ def decode_all(codec: Codec, values: np.ndarray, batch: np.ndarray) -> int:
     return accepted
 
 
-def best_us(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(9):
+def best_us(*jobs: Job) -> list[float]:
+    """Microseconds a frame for each job. They take turns, so a busy spell hits them all."""
+    times = np.empty((40, len(jobs)))
+    for turn in times:
+        for at, job in enumerate(jobs):
+            start = time.perf_counter()
+            frames_done = job()
+            turn[at] = (time.perf_counter() - start) * 1e6 / frames_done
+    return times.min(axis=0).tolist()
+
+
+class FullBus:
+    def __init__(self, folder: str, messages: int) -> None:
+        self.dbc = write_bus(Path(folder, f"{messages}.dbc"), messages)
         start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times) * 1e6
+        self.sender = map_bus(self.dbc, messages, "send").codec
+        self.mapping_s = time.perf_counter() - start
+        self.values = NEUTRAL.copy()
+        self.values[[BY_NAME[name].cell for name in SOURCES]] = SPEED_KPH / 3.6
+        self.batch = np.zeros(15_000, frames.FRAME)  # whole counter cycles, to be replayed
 
+    def encode(self) -> int:
+        encode_all(self.sender, self.values, self.batch)
+        return len(self.batch)
 
-def bus_cost(dbc: Path, messages: int) -> tuple[float, float, float, bytes]:
-    """Microseconds to encode and to decode a frame, seconds to map, and the first frame."""
-    start = time.perf_counter()
-    sender = map_bus(dbc, messages, "send").codec
-    mapping_s = time.perf_counter() - start
-    receiver, values = map_bus(dbc, messages, "receive").codec, NEUTRAL.copy()
-    values[[BY_NAME[name].cell for name in SOURCES]] = 0.2 / 3.6
-    batch = np.zeros(15_000, frames.FRAME)  # whole counter cycles, so that it can be replayed
-    encode_us = best_us(lambda: encode_all(sender, values, batch)) / len(batch)
-    decode_us = best_us(lambda: decode_all(receiver, values, batch)) / len(batch)
-    assert decode_all(receiver, values, batch) == len(batch)
-    return encode_us, decode_us, mapping_s, bytes(batch[0]["data"][:8])
+    def decoder(self) -> Job:
+        receiver = map_bus(self.dbc, len(self.sender.sent), "receive").codec
 
+        def job() -> int:
+            assert decode_all(receiver, self.values, self.batch) == len(self.batch)
+            return len(self.batch)
 
-def peer_cost(dbc: Path) -> tuple[float, bytes]:
-    """The same frames from cantools and autosar-e2e, given values already in the signals' unit."""
-    messages = cantools.database.load_file(dbc).messages
-    signals = {"CRC": 0, "COUNTER": 0} | dict.fromkeys(PAYLOAD, 0.2)
-    sent = []
+        return job
 
-    def work() -> None:
-        for number, message in enumerate(messages):
-            data = bytearray(message.encode(signals, strict=False))
-            e2e.p11.e2e_p11_protect(data, data_id=number, increment_counter=False)
-            sent.append(data)
+    def peer(self) -> Job:
+        """The same frames from cantools and autosar-e2e, given values in the signals' unit."""
+        messages = cantools.database.load_file(self.dbc).messages
+        signals = {"CRC": 0, "COUNTER": 0} | dict.fromkeys(PAYLOAD, SPEED_KPH)
 
-    return best_us(work) / len(messages), bytes(sent[0])
+        def job() -> int:
+            for number, message in enumerate(messages):
+                data = bytearray(message.encode(signals, strict=False))
+                e2e.p11.e2e_p11_protect(data, data_id=number, increment_counter=False)
+            assert data == bytes(self.batch[number]["data"][:8])
+            return len(messages)
+
+        return job
 
 
 def load_s(dbc: Path) -> float:
@@ -119,12 +132,9 @@ def load_s(dbc: Path) -> float:
 
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        full = write_bus(Path(folder, "full.dbc"), MESSAGES)
-        tenfold = write_bus(Path(folder, "tenfold.dbc"), 10 * MESSAGES)
-        encode_us, decode_us, mapping_s, frame = bus_cost(full, MESSAGES)
-        tenfold_us, _, tenfold_mapping_s, _ = bus_cost(tenfold, 10 * MESSAGES)
-        peer_us, peer_frame = peer_cost(full)
-    assert frame == peer_frame
+        full, tenfold = FullBus(folder, MESSAGES), FullBus(folder, 10 * MESSAGES)
+        jobs = full.encode, full.decoder(), full.peer(), tenfold.encode
+        encode_us, decode_us, peer_us, tenfold_us = best_us(*jobs)
     share = 100 * FRAMES_PER_TICK * max(encode_us, decode_us) / TICK_US
     speed_up, growth = peer_us / encode_us, 10 * tenfold_us / encode_us
     rows = [
@@ -134,8 +144,8 @@ def measure() -> list[Row]:
         Row("Check and decode that frame", decode_us, "us"),
         Row("Codec's part of a 1 ms tick, full bus", share, "%", "under 5%", share < 5),
         Row("Encoding ten times that bus", growth, "x the cost", "at most 10x", growth <= 10),
-        Row("Load and map the full bus", mapping_s, "s"),
-        Row("Load and map ten times that bus", tenfold_mapping_s, "s"),
+        Row("Load and map the full bus", full.mapping_s, "s"),
+        Row("Load and map ten times that bus", tenfold.mapping_s, "s"),
     ]
     if LARGEST_DBC.exists():
         seconds = load_s(LARGEST_DBC)

@@ -39,9 +39,9 @@ def quantity_named(name: str | None, role: str = "") -> Quantity:
 
 def refuse_others(given: Conversion, what: str, allowed: str) -> None:
     """Refuse keys that would have no effect on this kind of signal."""
-    blank = type(given)()
+    blank, keys = type(given)(), allowed.split()
     for key in given.__struct_fields__:
-        if key not in allowed.split() and getattr(given, key) != getattr(blank, key):
+        if key not in keys and getattr(given, key) != getattr(blank, key):
             raise InputError(f"{key} has no meaning for {what}; remove it")
 
 

@@ -218,7 +218,7 @@ def _read(path: Path) -> str:
     if len(text) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MB")
     if "\0" in text.rstrip("\0"):
-        raise InputError("not a DBC in UTF-8 or Windows-1252; if it is UTF-16, save it as UTF-8")
+        raise InputError("has NUL bytes, so it is damaged or UTF-16; if UTF-16, save it as UTF-8")
     return text.rstrip("\0\x1a")
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from hilbench.units import UNITS
 
@@ -46,6 +47,7 @@ _KNOWN = {_folded(name): name for name in UNITS} | {
 _LOOK_ALIKE = ("mPa", "nm", "Mm", "Ms", "S")  # other units than their letters in another case
 
 
+@lru_cache(1024)
 def known_unit(text: str) -> str | None:
     """The name in `units.UNITS` that a DBC's unit stands for."""
     return None if text in _LOOK_ALIKE else _KNOWN.get(_folded(text))
