@@ -2,16 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-vcan lint benchmark
 
 demo: $(READY)
 	$(BIN)/hilbench run
 
-# The short run compiles the loop once, before the test workers all need it.
+# A short run, to compile the loop once before the tests all need it.
+COMPILE := $(BIN)/hilbench run --lockstep --json --set bench.duration_s=0.1 \
+	--set 'telemetry.endpoint=""' --set "link.channel='make-$$$$'" >/dev/null
+
 test: $(READY)
-	$(BIN)/hilbench run --lockstep --json --set bench.duration_s=0.1 \
-		--set 'telemetry.endpoint=""' --set "link.channel='make-$$$$'" >/dev/null
+	$(COMPILE)
 	$(BIN)/python -m pytest -n 2
+
+# Compiled for a generic processor, the loop need not be compiled again in the slow guest.
+test-vcan: export NUMBA_CPU_NAME = generic
+test-vcan: $(READY)
+	$(COMPILE)
+	$(BIN)/python -m hilbench.vcan $(BIN)/python -m pytest -m vcan tests/links tests/vcan tests/firmware
 
 lint: $(READY)
 	$(BIN)/python -m pip install -q -e ".[lint]"

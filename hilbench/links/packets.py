@@ -27,8 +27,8 @@ WELCOME, FULL = b"+", b"-"
 
 # Classes of error frame, as in linux/can/error.h.
 CONTROLLER, PROTOCOL, NO_ACK, BUS_OFF, RESTARTED = 0x04, 0x08, 0x20, 0x40, 0x100
-# The pump's own: it lost a frame on the way out, or `stamp_ns` frames on the way in.
-LOST_OUT, LOST_IN = 0x1000_0000, 0x0800_0000
+# The pump's reports: it sent, could not send, or had no room for `stamp_ns` frames.
+SENT, LOST_OUT, LOST_IN = 0x0400_0000, 0x1000_0000, 0x0800_0000
 
 _CREDENTIALS = struct.Struct("=iII")  # pid, uid, gid
 

@@ -14,6 +14,7 @@ from hilbench.links.packets import (
     NO_ACK,
     PROTOCOL,
     RESTARTED,
+    SENT,
 )
 from hilbench.links.records import (
     CAN,
@@ -62,7 +63,8 @@ def _fail(link: Record, number: int, error: int) -> None:
     line.open &= ~(1 << number)
     line.talkers &= line.open
     if line.kind != HUB:
-        line.cause = error
+        link.dropped += line.with_pump
+        line.cause, line.with_pump = error, 0
         link.downs += link.up
         link.up = 0
     store(line.ports[number], "state", ENDED)
@@ -71,9 +73,10 @@ def _fail(link: Record, number: int, error: int) -> None:
 @inner
 def _count_error(link: Record, frame: Record) -> None:
     line, kind = line_at(link.line), i64(frame.can_id)
-    if line.kind == PUMP and kind & LOST_OUT:
-        link.sent -= 1
-        link.dropped += 1
+    if line.kind == PUMP and kind & (SENT | LOST_OUT):
+        line.with_pump -= frame.stamp_ns
+        link.sent += frame.stamp_ns if kind & SENT else 0
+        link.dropped += 0 if kind & SENT else frame.stamp_ns
         return
     if line.kind == PUMP and kind & LOST_IN:
         link.overflow += frame.stamp_ns

@@ -64,12 +64,13 @@ class Pump:
 
     def _outward(self) -> None:
         while packet := self._loop.recv(packets.MAX_BYTES):
-            for message in packets.unpack(packet):
-                deadline, message.timestamp, message.is_rx = message.timestamp, 0.0, False
-                if not self._send(message, deadline):
-                    self._loop.send(_error_record(packets.LOST_OUT), socket.MSG_NOSIGNAL)
+            messages = packets.unpack(packet)
+            sent = sum(map(self._send, messages))
+            lost = _error_record(packets.LOST_OUT, len(messages) - sent)
+            self._loop.send(_error_record(packets.SENT, sent) + lost, socket.MSG_NOSIGNAL)
 
-    def _send(self, message: can.Message, deadline: float) -> bool:
+    def _send(self, message: can.Message) -> bool:
+        deadline, message.timestamp, message.is_rx = message.timestamp, 0.0, False
         while time.monotonic() < deadline:
             try:
                 self._bus.send(message, _SEND_TIMEOUT_S)

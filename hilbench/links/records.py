@@ -39,7 +39,7 @@ def _record(*fields: tuple[Any, ...], numbers: str = "") -> np.dtype[Any]:
 COUNTS = "up downs sent received dropped overflow error_frames garbled"
 LINK = _record(numbers=f"{COUNTS} line")
 WIRES = _record(
-    ("inbox", FRAME, (INBOX,)), ("links", LINK, (MAX_LINKS,)), numbers="link_count turn polls"
+    ("links", LINK, (MAX_LINKS,)), ("inbox", FRAME, (INBOX,)), numbers="link_count turn polls"
 )
 
 PORT = _record(numbers="state fd")
@@ -55,6 +55,7 @@ LINE = _record(
             "queued tried",  # entries in the queue, and how many an earlier flush has seen
             "cause",  # of the last time down: an errno, 0 for end of file, -1 for bus-off
             "no_acks bit_errors bus_offs",
+            "with_pump",  # frames that it has yet to report as sent or lost
             "kernel_drops",  # SO_RXQ_OVFL as last seen
             "queue buffers serial",  # addresses
         )
@@ -70,15 +71,15 @@ ENTRIES = _record(("items", ENTRY, (QUEUE,)))
 HEADER = _record(numbers="name name_bytes iov iov_count control control_bytes flags length")
 VECTOR = _record(numbers="base length")
 CONTROL = _record(numbers="stamp_bytes stamp_kind seconds nanoseconds drops_bytes drops_kind drops")
-BUFFERS = _record(
+BUFFERS = _record(  # what a usual tick touches comes first, so that it shares a page
+    ("picked", "i8", (BATCH,)),  # the entry that each of frames_out came from
     ("headers_in", HEADER, (SLOTS,)),
     ("vectors_in", VECTOR, (SLOTS,)),
+    ("frames_out", FRAME, (BATCH,)),
     ("controls", CONTROL, (SLOTS,)),
     ("frames_in", FRAME, (SLOTS * BATCH,)),
     ("headers_out", HEADER, (BATCH,)),
     ("vectors_out", VECTOR, (BATCH,)),
-    ("frames_out", FRAME, (BATCH,)),
-    ("picked", "i8", (BATCH,)),  # the entry that each of frames_out came from
 )
 
 STREAM = _record(

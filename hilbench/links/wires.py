@@ -147,6 +147,8 @@ def _settle(link: Record, now_ns: int) -> None:
         entry.pending &= awaited
         if entry.origin:
             link.overflow += entry.pending != 0
+        elif not entry.pending and line.kind == PUMP:
+            line.with_pump += 1
         elif not entry.pending:
             link.sent += 1
         elif now_ns >= entry.expires_ns:

@@ -34,8 +34,10 @@ FLEXIBLE = [
 
 def trade(loop, far, messages):
     expected = [essence(m) for m in messages]
+    sent = loop.counts["sent"]
     loop.send(*messages)
     assert loop.deliver(far, len(messages)) == expected
+    loop.until(lambda: loop.counts["sent"] == sent + len(messages))
     for m in messages:
         far.send(m)
     assert loop.receive(len(messages)) == expected

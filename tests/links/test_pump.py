@@ -34,7 +34,8 @@ def test_field_case_4_a_burst_waits_for_a_full_driver_queue_to_drain(connect, dr
     got = loop.deliver(far, 10)
     driver_queue.release(20)
     assert got + loop.deliver(far, 20) == [essence(m) for m in BURST]
-    assert (loop.counts["sent"], loop.counts["dropped"]) == (30, 0)
+    loop.until(lambda: loop.counts["sent"] + loop.counts["dropped"] == 30)
+    assert loop.counts["dropped"] == 0
 
 
 def test_field_case_4_a_bus_that_never_drains_is_a_fault_in_words(connect, driver_queue):
