@@ -16,7 +16,9 @@ test: $(READY)
 	$(BIN)/python -m pytest -n 2
 
 # Compiled for a generic processor, the loop need not be compiled again in the slow guest.
+# Pytest's plugins would take minutes to load there.
 test-vcan: export NUMBA_CPU_NAME = generic
+test-vcan: export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 test-vcan: $(READY)
 	$(COMPILE)
 	$(BIN)/python -m hilbench.vcan $(BIN)/python -m pytest -m vcan tests/links tests/vcan tests/firmware
