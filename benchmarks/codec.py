@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cantools
 import e2e
@@ -13,13 +14,14 @@ import numba
 import numpy as np
 
 from benchmarks.table import Row, main
-from hilbench import frames
+from hilbench import Bench, frames, load_config
 from hilbench.quantities import BY_NAME, NEUTRAL
 from hilbench.signals.codec import ACCEPTED, Codec, decode, encode, find
 from hilbench.signals.mapping import Bus, Mapping, build_mapping
 
-MESSAGES, SIGNALS, FRAMES_PER_TICK = 100, 20, 4  # a full bus: 2,000 signals, 4,000 frames/s
+MESSAGES, SIGNALS, PERIOD_MS = 100, 20, 25  # a full bus: 2,000 signals, 4,000 frames/s
 TICK_US = 1000
+LISTENER = "import can, os, sys\nbus = can.Bus()\nos.mkdir(sys.argv[1])\nfor frame in bus: pass"
 LARGEST_DBC = Path(__file__).resolve().parents[2] / "shared/can/dbc/vw_mqb.dbc"
 SOURCES = ("speed", "wheel_speed_fl", "wheel_speed_fr", "wheel_speed_rl", "wheel_speed_rr")
 PAYLOAD = [f"S{number}" for number in range(SIGNALS - 2)]
@@ -43,16 +45,20 @@ def write_bus(path: Path, messages: int) -> Path:
     return path
 
 
-def map_bus(dbc: Path, messages: int, side: str) -> Mapping:
+def message_tables(messages: int, side: str) -> dict[str, Any]:
     signals = {name: SOURCES[at % 5] for at, name in enumerate(PAYLOAD)} if side == "send" else {}
-    tables = {
+    return {
         f"M{number}": {
-            "period_ms": 25,
+            "period_ms": PERIOD_MS,
             "checksum": {"scheme": "e2e_p11", "data_id": number},
             "signals": signals,
         }
         for number in range(messages)
     }
+
+
+def map_bus(dbc: Path, messages: int, side: str) -> Mapping:
+    tables = message_tables(messages, side)
     send, receive = (tables, {}) if side == "send" else ({}, tables)
     return build_mapping([Bus("can", dbc)], send, receive, dbc.parent)
 
@@ -119,6 +125,22 @@ class FullBus:
 
         return job
 
+    def tick_us(self) -> float:
+        """The mean work of a whole real-time tick that sends this bus to another process."""
+        messages, joined = len(self.sender.sent), self.dbc.with_suffix(".joined")
+        config = {
+            "link": {"dbc": str(self.dbc), "bitrate": 0},
+            "ecu": {"command": [sys.executable, "-c", LISTENER, str(joined)]},
+            "start": {"speed_kph": SPEED_KPH},
+            "send": message_tables(messages, "send"),
+        }
+        with Bench(load_config(config).private()) as bench:
+            while not joined.exists():
+                bench.run(0.2)
+            trace = bench.trace("work")
+            bench.run(3)
+            return float(trace["work"].mean()) * 1e6
+
 
 def load_s(dbc: Path) -> float:
     """In a new process, so that the imports count."""
@@ -135,15 +157,20 @@ def measure() -> list[Row]:
         full, tenfold = FullBus(folder, MESSAGES), FullBus(folder, 10 * MESSAGES)
         jobs = full.encode, full.decoder(), full.peer(), tenfold.encode
         encode_us, decode_us, peer_us, tenfold_us = best_us(*jobs)
-    share = 100 * FRAMES_PER_TICK * max(encode_us, decode_us) / TICK_US
-    speed_up, growth = peer_us / encode_us, 10 * tenfold_us / encode_us
+        tick_us, tenfold_tick_us = full.tick_us(), tenfold.tick_us()
+    share, growth, speed_up = (
+        100 * tick_us / TICK_US,
+        tenfold_tick_us / tick_us,
+        peer_us / encode_us,
+    )
     rows = [
         Row("Encode 20 signals with E2E profile 11", encode_us, "us"),
         Row("The same in cantools and autosar-e2e", peer_us, "us"),
         Row("Encoding against those", speed_up, "x faster", "10x", speed_up >= 10),
         Row("Check and decode that frame", decode_us, "us"),
-        Row("Codec's part of a 1 ms tick, full bus", share, "%", "under 5%", share < 5),
-        Row("Encoding ten times that bus", growth, "x the cost", "at most 10x", growth <= 10),
+        Row("Mean work of a 1 ms tick, sending a full bus", share, "%", "under 5%", share < 5),
+        Row("Encode that frame on ten times the bus", tenfold_us, "us"),
+        Row("That tick with ten times the bus", growth, "x the cost", "at most 10x", growth <= 10),
         Row("Load and map the full bus", full.mapping_s, "s"),
         Row("Load and map ten times that bus", tenfold.mapping_s, "s"),
     ]

@@ -78,6 +78,7 @@ class MessageTable(Table, frozen=True):
     message: str | None = None
     link: str | None = None
     period_ms: Milliseconds | None = None
+    fd: bool | None = None
     counter: bool | Pieces | Counter | None = None
     checksum: bool | str | Checksum | None = None
     signals: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)

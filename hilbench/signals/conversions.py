@@ -12,6 +12,7 @@ from hilbench.signals.unit_names import known_unit
 from hilbench.units import UNITS
 
 _FREE = ("user", "ecu_value")  # they hold whatever the signal does
+_SHARES = ("throttle", "accelerator", "brake_pedal", "torque_reduction")
 _NO_VALUE = re.compile(
     r"init|error|fehler|fault(?<!default)|invalid|ungueltig|\bsna\b|not.?avail|unavail|neutral"
     r"|no.?(req|val|data|target|obj)|reserv|unknown|undefined|\bn/a\b|kein|nicht.?verf",
@@ -48,6 +49,8 @@ def refuse_others(given: Conversion, what: str, allowed: str) -> None:
 def si_per_unit(quantity: Quantity, signal: Signal, unit: str | None) -> float:
     """What 1 in the signal's unit, or in `unit` if given, is in the quantity's."""
     plain = quantity.unit == "1" and (not signal.unit or signal.width == 1)
+    if quantity.name in _SHARES and signal.width > 1 and abs(signal.factor) > 0.05:
+        plain = False  # too coarse for 0 to 1: it may be per cent, or counts
     if unit is None and (plain or quantity.declared.name in _FREE):
         return 1.0
     text = signal.unit if unit is None else unit
@@ -121,7 +124,7 @@ def reserved_codes(signal: Signal, given: Conversion, quantity: Quantity) -> set
     if quantity.unit == "1" and known_unit(signal.unit) != "%":
         return set()
     named = {raw for raw, name in signal.names.items() if _NO_VALUE.search(name)}
-    return {raw for raw in named if raw * signal.factor + signal.offset != 0}
+    return {raw for raw in named if not signal.means_zero(raw)}
 
 
 def choice_codes(signal: Signal, given: Conversion, quantity: Quantity) -> list[list[int]]:

@@ -52,6 +52,9 @@ class Signal:
             return bits << 8 * byte
         return int.from_bytes(bits.to_bytes(byte + 1, "big"), "little")
 
+    def means_zero(self, raw: float) -> bool:
+        return abs(raw + self.offset / self.factor) < 0.5
+
     def name_of(self, raw: float) -> str | None:
         return self.names.get(int(raw)) if float(raw).is_integer() else None
 

@@ -37,7 +37,11 @@ def _convert(
         value = abs(value)
     raw = (value - output.lean - output.offset) / output.factor
     if not output.float_width:
-        raw = np.rint(raw)
+        exact, raw = raw, np.rint(raw)
+        for at in range(output.codes.first, output.codes.end):
+            low, high = ranges[at].low, ranges[at].high
+            if low <= raw <= high:
+                raw = low - 1 if exact < (low + high) / 2 else high + 1
     saturated = not output.low <= raw <= output.high
     if saturated:
         pattern = output.high_bits if raw > output.high else output.low_bits

@@ -86,6 +86,9 @@ def map_databases(
         builder.send(sent_entry)
     for received_entry in received:
         builder.receive(received_entry)
+    if builder.unprotected:
+        keys = ", ".join(builder.unprotected)
+        mapping.notes.append(f"a checksum signal, but no checksum = for it, in: {keys}")
     mapping._finish(builder.rows.codec())
     return mapping
 
@@ -97,6 +100,7 @@ def _ns(milliseconds: float) -> int:
 class _Builder:
     def __init__(self, mapping: Mapping, buses: list[Bus], folder: Path) -> None:
         self.rows = Rows()
+        self.unprotected: list[str] = []
         self._mapping, self._buses, self._folder = mapping, buses, folder
         self._sources: dict[str, str] = {}  # the key that maps each command
 
@@ -162,8 +166,8 @@ class _Builder:
         protection = build_protection(self.rows, entry.key, table, message, self._folder)
         named = [s.name for s in message.signals if CHECKSUM_NAME.search(s.name)]
         if named and table.checksum is None and named[0] not in table.signals:
-            self._mapping.notes.append(f"{entry.key}: has {named[0]}, but no checksum =")
-        fd = message.fd and self._buses[entry.link].fd
+            self.unprotected.append(entry.key)
+        fd = (message.fd if table.fd is None else table.fd) and self._buses[entry.link].fd
         row = {
             "key": entry.address,
             "link": entry.link,

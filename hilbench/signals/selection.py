@@ -121,19 +121,25 @@ class Selection:
         self, entries: list[Entry[T]], patterns: dict[str, T], side: str
     ) -> list[Entry[T]]:
         """Fill in what a table leaves out: from the DBC, then from patterns, the longest first."""
-        unused, filled = set(patterns), []
-        for entry in entries:
-            table = _with_defaults(entry.table, _from_dbc(entry.message), entry.message)
-            for pattern in sorted(patterns, key=len, reverse=True):
-                on_link = patterns[pattern].link in (None, self._buses[entry.link].name)
-                if on_link and fnmatchcase(entry.message.name, pattern):
-                    unused.discard(pattern)
-                    with located(f"{side}.{pattern}"):
-                        table = _with_defaults(table, patterns[pattern], entry.message)
-            filled.append(entry._replace(table=table))
-        if unused:
-            raise InputError(f"{side}.{min(unused)}: matches no message of [{side}] or a restbus")
-        return filled
+        tables = [_with_defaults(e.table, _from_dbc(e.message), e.message) for e in entries]
+        for pattern in sorted(patterns, key=len, reverse=True):
+            defaults = patterns[pattern]
+            matched = {
+                at: entry.message
+                for at, entry in enumerate(entries)
+                if defaults.link in (None, self._buses[entry.link].name)
+                and fnmatchcase(entry.message.name, pattern)
+            }
+            with located(f"{side}.{pattern}"):
+                if not matched:
+                    raise InputError(f"matches no message of [{side}] or a restbus")
+                known = {name for message in matched.values() for name in message.by_name}
+                for key, names in _protection_signals(defaults).items():
+                    for name in set(names) - known:
+                        raise InputError(f"{key}: no message has {name}; {suggest(name, known)}")
+            for at, message in matched.items():
+                tables[at] = _with_defaults(tables[at], defaults, message)
+        return [entry._replace(table=table) for entry, table in zip(entries, tables, strict=True)]
 
     def _playable(self, entries: list[Entry[Send]]) -> list[Entry[Send]]:
         """Without the restbus messages that have no period, or that fit no frame."""
@@ -158,9 +164,11 @@ class Selection:
         message = entry.message
         if message.fault:
             raise InputError(f"{message.name} {message.fault}; correct the DBC")
-        if message.length > 8 and not self._buses[entry.link].fd:
-            key = self._link_key(entry.link, "fd")
-            raise InputError(f"{message.length} bytes need CAN FD; set {key} = true")
+        if message.length > 8 and entry.table.fd is False:
+            raise InputError(f"{message.length} bytes need CAN FD; remove fd = false")
+        if (message.length > 8 or entry.table.fd) and not self._buses[entry.link].fd:
+            cause = f"{message.length} bytes need" if message.length > 8 else "fd = true needs"
+            raise InputError(f"{cause} CAN FD; set {self._link_key(entry.link, 'fd')} = true")
         if entry.table.period_ms and entry.table.period_ms < 0.001:
             raise InputError(f"period_ms = {entry.table.period_ms:g} is below the limit of 0.001")
 
@@ -176,8 +184,12 @@ def _with_defaults(table: T, defaults: MessageTable, message: Message) -> T:
         for key in defaults.__struct_fields__
         if getattr(table, key) is None
     }
-    for key, parse in (("counter", as_counter), ("checksum", as_checksum)):
-        given = parse(changes.get(key))
-        if given and not all(name in message.by_name for name in piece_names(given.signal)):
-            del changes[key]
+    for key, names in _protection_signals(defaults).items():
+        if not all(name in message.by_name for name in names):
+            changes.pop(key, None)
     return replace(table, **changes)
+
+
+def _protection_signals(table: MessageTable) -> dict[str, list[str]]:
+    given = {"counter": as_counter(table.counter), "checksum": as_checksum(table.checksum)}
+    return {key: piece_names(part.signal) for key, part in given.items() if part}

@@ -1,7 +1,6 @@
 """A sent message's `signals` table, as pages and outputs of the codec."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 from hilbench.errors import InputError, located, suggest
@@ -157,13 +156,11 @@ class Layout:
                 self.notes.append(f"{key}: saturates at 0 when negative; is sign = missing?")
         reserved = conversions.reserved_codes(signal, given, quantity)
         absent = _absent_raw(signal, given)
-        if (
-            absent is not None
-            and absent in signal.raw_limits
-            and absent * signal.factor + signal.offset != 0
-        ):
+        if absent is not None and not signal.means_zero(absent):
             reserved.add(round(absent))
-        row = _scaled(signal, quantity, tables.MAGNITUDE if magnitude else tables.LINEAR, reserved)
+        limits, holes = _clear_of(reserved, signal)
+        row = _scaled(signal, quantity, tables.MAGNITUDE if magnitude else tables.LINEAR, limits)
+        row["codes"] = self._rows.extend(self._rows.ranges, holes)
         far = row["high"] if signal.factor > 0 else row["low"]
         default = far if name in _DISTANCES else _nearest_zero(signal, row)
         row |= {"gain": gain, "bias": given.offset, **_absent(signal, given, default)}
@@ -173,7 +170,7 @@ class Layout:
                 fine = self._claim(given.plus, signal)
             if abs(fine.factor) > abs(signal.factor):
                 raise InputError(f"plus names the finer signal; map {fine.name} and add this one")
-            rest = _scaled(fine, quantity, tables.REMAINDER, set())
+            rest = _scaled(fine, quantity, tables.REMAINDER, fine.raw_limits)
             row |= {"summed": True, "lean": _lean(signal, fine)}
             outputs.append(rest | {"absent_bits": _bits(fine, _nearest_zero(fine, rest))})
         if given.sign:
@@ -223,8 +220,8 @@ def _flag(signal: Signal, quantity: Quantity, when: tuple[float, float], off: in
     }
 
 
-def _scaled(signal: Signal, quantity: Quantity, kind: int, reserved: set[int]) -> Row:
-    low, high = _clear_of(reserved, signal)
+def _scaled(signal: Signal, quantity: Quantity, kind: int, limits: tuple[float, float]) -> Row:
+    low, high = limits
     return {
         **_output(signal, quantity, kind),
         "float_width": signal.width if signal.is_float else 0,
@@ -237,16 +234,22 @@ def _scaled(signal: Signal, quantity: Quantity, kind: int, reserved: set[int]) -
     }
 
 
-def _clear_of(reserved: set[int], signal: Signal) -> tuple[float, float]:
-    """The longest run of raw values without a reserved one."""
+def _clear_of(reserved: set[int], signal: Signal) -> tuple[tuple[float, float], list[Row]]:
+    """The raw limits short of reserved codes at the field's ends, and the runs of them within."""
     low, high = signal.raw_limits
-    if signal.is_float:
-        return low, high
-    walls = [low - 1, *sorted(raw for raw in reserved if low <= raw <= high), high + 1]
-    below, above = max(pairwise(walls), key=lambda run: run[1] - run[0])
-    if above - below < 2:
+    holes: list[Row] = []
+    for raw in sorted(raw for raw in reserved if low <= raw <= high and not signal.is_float):
+        if holes and holes[-1]["high"] == raw - 1:
+            holes[-1]["high"] = raw
+        else:
+            holes.append({"low": raw, "high": raw})
+    if holes and holes[0]["low"] == low:
+        low = holes.pop(0)["high"] + 1
+    if holes and holes[-1]["high"] == high:
+        high = holes.pop()["low"] - 1
+    if low > high:
         raise InputError("every value of the signal is reserved")
-    return below + 1, above - 1
+    return (low, high), holes
 
 
 def _lean(coarse: Signal, fine: Signal) -> float:

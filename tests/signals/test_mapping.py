@@ -68,6 +68,9 @@ send.M.checksum = "sum"                  | send.M.checksum: say where it is, wit
 send.M.checksum = { scheme = "sum", data_id = 1 }                | send.M.checksum: the scheme sum takes no data_id
 send.M.checksum = { scheme = "e2e_p02", data_ids = "1122" }      | send.M.checksum: data_ids: give 16 bytes
 send.M.checksum = { scheme = "toyota_sum8", signal = "N" }       | send.M.checksum: N has 4 bits; the scheme needs 8
+send.M = {}\nsend."*".counter = "NN"     | send.*: counter: no message has NN; did you mean N?
+send.M.fd = true                         | send.M: fd = true needs CAN FD; set link.fd = true
+send.M.signals.BARE = "throttle"         | send.M.signals.BARE: the DBC gives no unit
 send."X*".period_ms = 5                  | send.X*: matches no message
 send.M = {}\nreceive.M = {}              | receive.M: id 100 is taken by send.M
 receive.M.timeout_ms = 10                | receive.M.timeout_ms = 10: shorter than the period of 20 ms
@@ -154,6 +157,7 @@ def test_patterns_give_a_real_restbus_periods_and_protection(vw):
         assert data[1] & 15 == counter
         assert e2e.p02.e2e_p02_check(bytearray(data), data_id_list=b"\xaa" * 16)
     assert bench.send(names.index("ESP_19")) == bytes(8)
+    assert re.search(r"no checksum = .*send\.ESP_21", bench.mapping.notes[0])
 
 
 def test_reset_restores_the_start_in_place(rig):

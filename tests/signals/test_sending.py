@@ -90,6 +90,18 @@ def test_saturation_stops_short_of_reserved_codes(byte):
     assert byte(absent, "gap", [999, NAN], unit="m") == [254, 255]
 
 
+def test_a_reserved_code_inside_the_range_is_stepped_over(rig, byte):
+    text = message(signal("S", "0|8@1-", unit="m/s2"), length=1) + 'VAL_ 256 S 255 "SNA";'
+    bench = rig(text, '[send.M]\nperiod_ms = 1\nsignals.S = "ax"')
+    assert [bench.send(ax=ax)[0] for ax in (-100, -1.2, -0.8, 100)] == [156, 254, 0, 100]
+    assert byte('{ quantity = "gap", absent = 250 }', "gap", [249.9, 252], unit="m") == [249, 252]
+
+
+def test_a_short_message_is_fd_only_if_asked(rig):
+    for keys, flags in (("", 0), ("fd = true", frames.FD | frames.BIT_RATE_SWITCH)):
+        assert rig(message(), f"[send.M]\nperiod_ms = 1\n{keys}").codec.sent[0]["flags"] == flags
+
+
 def test_choices_go_out_in_the_dbcs_codes(byte, toyota):
     entry = '{ quantity = "gear", codes = { park = 9, reverse = 7, neutral = 5, drive = 3 } }'
     assert byte(entry, "gear", range(4)) == [9, 7, 5, 3]
