@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hilbench.cli.common import Json, console, print_json
+from hilbench.cli.common import Json, print_json
 from hilbench.cli.vehicle_options import VEHICLE_HELP, Model, VehicleOverrides, chosen_vehicle
 
 if TYPE_CHECKING:
@@ -38,18 +38,15 @@ def command(
     target_speed_mps or target_speed_kph, mu and grade. With no pedal or target, the car coasts.
     """
     from hilbench.errors import RunError
-    from hilbench.plant.simulate import INPUT_COLUMNS, read_drive, simulate, tips_at
+    from hilbench.plant.simulate import read_drive, remarks, simulate, tips_at
     from hilbench.plant.vehicle import surface
     from hilbench.units import UNITS
 
     chosen = chosen_vehicle(vehicle, model, overrides)
     speed = None if speed_kph is None else speed_kph * UNITS["km/h"].factor
     drive = read_drive(inputs, speed, None if mu is None else surface(mu, "--mu"))
-    notes = console(stderr=True)
-    if drive.ignored:
-        notes.print(f"Ignored columns: {', '.join(drive.ignored)}", soft_wrap=True)
-    if not drive.inputs:
-        notes.print(f"No input columns, so it coasts. They are: {', '.join(INPUT_COLUMNS)}")
+    for remark in remarks(chosen, drive):
+        print(remark, file=sys.stderr)
     result = simulate([chosen], drive, substep_s)
     columns = {name: values[0] for name, values in result.items()}
     if json:

@@ -21,6 +21,9 @@ MAX_TITLE_LINES = 200
 
 _SEPARATORS = ",;\t| "
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,250: a thousand and more, or one and a bit
+_THOUSANDS = re.compile(
+    r"[-+]?\d{1,3}([,.\s'])\d{3}(?:\1\d{3})*(?!\1)[,.]\d+"
+)  # 1,250.5 or 1.250,5
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ def _read(lines: Iterator[str], wanted: set[str], first_only: Collection[str]) -
                 f"row {row}: {len(cells)} cells under a header of {len(header)}; "
                 "with decimal commas, separate the columns with semicolons"
             )
+        if not rows and [_name(cell) for cell in cells[reading[TIME] :][:1]] == ["s"]:
+            continue  # a row of units
         for name, at in reading.items():
             values[name].append(numbers.parse(cells[at] if at < len(cells) else "", row, name))
         if not rows:
@@ -93,13 +98,14 @@ def _read(lines: Iterator[str], wanted: set[str], first_only: Collection[str]) -
 
 
 def _name(cell: str) -> str:
-    return cell.strip().lstrip("#").strip().casefold()
+    """Delta [rad] and delta-rad are both delta_rad."""
+    return re.sub(r"[\s#()\[\]_-]+", "_", cell).strip("_").casefold()
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
     """The first row with a cell named t_s, and the separator that shows it. Above it are titles."""
     for row, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
-        if TIME not in line.casefold():
+        if TIME not in _name(line):
             continue
         for separator in _SEPARATORS:
             if separator == " " and (line.startswith("#") or re.search(r"[,;\t|]", line)):
@@ -143,12 +149,15 @@ class _Numbers:
         text = cell.strip()
         if not text:
             raise InputError(f"row {row}: {name} is empty; fill it in or delete the row")
-        if "," in text:
+        plain = text.replace("\N{MINUS SIGN}", "-")
+        if grouped := _THOUSANDS.fullmatch(plain):
+            plain = plain.replace(grouped[1], "")
+        if "," in plain:
             self.comma = self.comma or f"row {row}: {name} = {text!r}"
-            self.comma_is_decimal |= not _GROUPED.fullmatch(text)
-        if "." in text:
+            self.comma_is_decimal |= not _GROUPED.fullmatch(plain)
+        if "." in plain:
             self.point = self.point or f"row {row} has {text!r}"
-        plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        plain = plain.replace(",", ".")
         try:
             value = float(plain[:-1] + "e-2" if plain.endswith("%") else plain)
         except ValueError:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import intp  # a bare constant would compile its callee once more
@@ -56,11 +56,20 @@ class Fleet:
         built = {vehicle: cells_for(vehicle, self.substep_s) for vehicle in kinds}
 
         self._lanes = lanes = 1 if self.count == 1 else LANES
-        self._memory = _aligned((-(-self.count // lanes), CELLS, lanes))
-        self._blocks = self._memory.reshape(-1).view(block_dtype(lanes))
+        self._allocate()
         for index in range(len(self._blocks) * lanes):  # spare lanes repeat the last vehicle
             self.cells(index)[:] = built[vehicles[min(index, self.count - 1)]]
         self._longest_unshared = 2 * _THREAD_WORTH * self.substep_s / len(self._blocks)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's blocks must be views of the copy's own memory."""
+        vars(self).update(state)
+        self._allocate()
+        self._memory[...] = state["_memory"]
+
+    def _allocate(self) -> None:
+        self._memory = _aligned((-(-self.count // self._lanes), CELLS, self._lanes))
+        self._blocks = self._memory.reshape(-1).view(block_dtype(self._lanes))
 
     def cells(self, index: int) -> np.ndarray:
         """One vehicle's memory, writable."""

@@ -119,6 +119,19 @@ def simulate(
     return table
 
 
+def remarks(vehicle: Vehicle, drive: Drive) -> list[str]:
+    """Where the run will not do what its file may seem to say."""
+    found = [f"Ignored columns: {', '.join(drive.ignored)}"] if drive.ignored else []
+    if not drive.inputs:
+        found.append(f"No input column, so it coasts. They are: {', '.join(INPUT_COLUMNS)}")
+    if (most := np.abs(drive.inputs.get("steer", 0.0)).max()) > vehicle.max_steer_rad:
+        found.append(
+            f"The road-wheel angle reaches {most:g} rad; it is cut to the vehicle's "
+            f"{vehicle.max_steer_rad:g} rad"
+        )
+    return found
+
+
 def tips_at(table: dict[str, np.ndarray]) -> float | None:
     """The first time with two wheels off the road. From then on a planar model does not hold."""
     times = table[TIME][table["wheels_lifted"] >= 2]

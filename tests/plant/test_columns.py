@@ -26,6 +26,7 @@ def read(tmp_path, content, **options):
         "Run 4: t_s and a,,\n,,\nt_s,a,\n0,0.5,\n,,\n\n1.25,-2,\n,,\n",
         "# t_s is the time\n# t_s,a\n0,0.5\n# halfway\n1.25,-2\n",
         'note,t_s,a\n#1,0,0.5\n"two\nlines",1.25,-2\n',
+        "t [s],A\ns,rad\n0,0.5\n1.25,-2\n",
         ",t_s,a\n7,0,0.5\n8,1.25,-2\n",
     ],
 )
@@ -58,6 +59,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
 def test_a_faulty_file_is_named_with_its_row(tmp_path, content, message):
     with pytest.raises(InputError, match=rf"in\.csv: .*{message}"):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("cell", ["1,200.5", "1.200,5", "1\N{NO-BREAK SPACE}200,5", "1'200.5"])
+def test_thousands_are_read_where_a_decimal_mark_settles_them(tmp_path, cell):
+    assert read(tmp_path, f"t_s;a\n0;{cell}\n").values["a"].tolist() == [1200.5]
 
 
 def test_columns_that_are_not_read_may_hold_anything(tmp_path):

@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -54,6 +56,15 @@ def test_threads_change_no_bit(monkeypatch):
         plant.step(0.5)
         results.append(plant.states().y)
     assert np.array_equal(*results) and results[0][1:].all()
+
+
+def test_a_copy_runs_on_by_itself():
+    plant = turning(count=3)
+    plant.step(0.1)
+    twins = copy.deepcopy(plant), pickle.loads(pickle.dumps(plant))
+    for each in (plant, *twins):
+        each.step(0.1)
+    assert outcome(plant) == outcome(twins[0]) == outcome(twins[1])
 
 
 def test_the_ticks_books_add_up_to_the_runs():

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.validation import NO_LAG, NO_RESISTANCE
 from hilbench import InputError
-from hilbench.plant.simulate import read_drive, simulate
+from hilbench.plant.simulate import read_drive, remarks, simulate
 from hilbench.plant.vehicle import load_vehicle
 
 
@@ -75,3 +75,9 @@ def test_a_fleets_lanes_may_differ_in_their_parameters(tmp_path, run):
 def test_impossible_inputs_are_refused(run, text, message):
     with pytest.raises(InputError, match=message):
         run(text)
+
+
+def test_steering_past_the_lock_and_a_file_without_inputs_are_pointed_out(tmp_path):
+    for text, remark in (("t_s,delta_rad\n0,2\n", "cut to"), ("t_s,steer\n0,0\n", "coasts")):
+        (tmp_path / "in.csv").write_text(text)
+        assert remark in remarks(load_vehicle({}), read_drive(tmp_path / "in.csv"))[-1]
