@@ -1,10 +1,14 @@
 import os
 import subprocess
 import sys
+import tomllib
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from hilbench import shipped
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -57,3 +61,41 @@ def pytest_runtest_makereport():
     if report.skipped and "WITH_VCAN_MODE" in os.environ:
         report.outcome, report.longrepr = "failed", f"skipped under with-vcan: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def private():
+    """A config from TOML text or tables, on a bus of its own and without telemetry."""
+    import hilbench
+
+    def load(source, *overrides):
+        tables = tomllib.loads(source) if isinstance(source, str) else source
+        config = hilbench.load_config(tables, overrides).private()
+        if config.ecu.stub is None and "channel" not in config.tables.get("link", {}):
+            config = config.replace({"link": {"channel": f"test-{uuid.uuid4().hex[:12]}"}})
+        return config
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def _open_loop_bench(private):
+    import hilbench
+
+    silent = dict.fromkeys(tomllib.loads(shipped.MAPPING.read_text())["receive"], False)
+    with hilbench.Bench(private({"receive": silent}), lockstep=True) as bench:
+        yield bench
+
+
+@pytest.fixture
+def drive(_open_loop_bench):
+    """Play a scenario with no ECU. Returns the trace; `drive.bench` is left where it ended."""
+
+    def play(scenario, seconds):
+        play.bench.restart(tomllib.loads(scenario))
+        trace = play.bench.trace()
+        play.bench.run(seconds)
+        return trace
+
+    play.bench = _open_loop_bench
+    return play

@@ -101,6 +101,25 @@ class Config:
             for name, link in self.links.items()
         }
 
+    def overview(self) -> dict[str, Any]:
+        codec = self.mapping.codec
+        return {
+            "config": self.name,
+            "config_digest": self.digest,
+            "links": [
+                {"name": name, "load": self.bus_loads[name]}
+                | {key: getattr(link, key) for key in ("interface", "channel", "bitrate")}
+                | {
+                    way: int((getattr(codec, way)["link"] == i).sum())
+                    for way in ("sent", "received")
+                }
+                for i, (name, link) in enumerate(self.links.items())
+            ],
+            "quantities": sorted(self.mapping.quantities),
+            "commands": sorted(self.mapping.commands),
+            "notes": self.mapping.notes,
+        }
+
     def link_key(self, name: str) -> str:
         return f"link.{name}" if _is_named(self._file.link) else "link"
 

@@ -50,6 +50,7 @@ class Session:
         self.publisher: Publisher | None = None
         self.rights, self.wall_s = Rights(), 0.0
         self.failure: str | None = None
+        self.awaits_ecu = True
         self._counts_before = self.links.wires["links"].copy()
         self._stack = ExitStack()
 
@@ -89,7 +90,7 @@ class Session:
         """Start the prepared plan afresh, held until each cyclic command has arrived once."""
         self.runner.halt()
         deadline = time.monotonic() + self.config.ecu.start_timeout_s
-        awaited = self.rig.mapping.codec.received["cyclic"].any()
+        awaited = self.awaits_ecu and self.rig.mapping.codec.received["cyclic"].any()
         self._place(scenario)
         if self.lockstep and (awaited or self.ecu):
             while not self._hold_in_lockstep(deadline):

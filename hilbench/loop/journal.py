@@ -8,10 +8,11 @@ from hilbench.frames import FRAME
 from hilbench.libc import memcpy
 from hilbench.loop.state import BINS, EVENTS, LOGGED_FRAMES, ROWS, Happened
 from hilbench.native import Record, address, cells, compiled, i64, inner, load, store
-from hilbench.quantities import ACTOR, TRAFFIC_CELL
+from hilbench.quantities import ACTOR, BY_NAME, TIMING, TRAFFIC_CELL
 from hilbench.world.script import DONE, RUNNING
 
 _FRAME_BYTES, _ACTOR_CELLS = FRAME.itemsize, len(ACTOR)
+_TIMING_CELL, _TIMING_CELLS = BY_NAME[TIMING[0].name].cell, len(TIMING)
 _BIN_SHIFT, _FIRST_BIN = 46, 1023 << 6  # a float's exponent and top six mantissa bits
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -102,9 +103,17 @@ def extend_digest(rig: Record) -> bool:
 
 
 @inner
-def write_row(rig: Record) -> None:
+def fill_row(rig: Record) -> None:
     """Cells of road users that the scene does not have are left as they were."""
     row = rig.rows[rig.row_cursor.written % ROWS]
     used = TRAFFIC_CELL + rig.world.scene.actor_count * _ACTOR_CELLS
     memcpy(row.ctypes.data, address(rig.world.values), 8 * used)
+
+
+@inner
+def publish_row(rig: Record) -> None:
+    """The timing cells come last, so that filling the row counts as the tick's work."""
+    row, values = rig.rows[rig.row_cursor.written % ROWS], cells(rig.world.values)
+    for cell in range(_TIMING_CELL, _TIMING_CELL + _TIMING_CELLS):
+        row[cell] = values[cell]
     store(rig.row_cursor, "written", rig.row_cursor.written + 1)

@@ -23,6 +23,7 @@ def announce(rig: Record, wires: Record, can_id: int) -> None:
         frame.data[byte] = (payload >> (8 * byte)) & 0xFF
     for link in range(wires.link_count):
         frame.link = link
+        rig.run.handshakes_sent += 1
         queue(wires, frame, i64(NEVER))
 
 
@@ -43,6 +44,7 @@ def screen(rig: Record, frame: Record) -> bool:
                 return True
         shake.strays += 1
         return False
+    rig.run.handshakes_received += 1
     if frame.length != 8:
         return False
     peer, step_ns = port << 8 | i64(frame.data[1 if joins else 7]), 0

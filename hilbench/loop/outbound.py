@@ -37,7 +37,6 @@ def send_due(rig: Record, wires: Record, codec: Codec, values: np.ndarray) -> No
         forget_released(rig)
     if now >= run.next_due_ns:
         frame.stamp_ns = now_ns()
-        run.first_send_ns = run.first_send_ns or frame.stamp_ns
         run.next_due_ns = st.NEVER
         for i in range(len(codec.sent)):
             if now >= run.due_ns[i]:

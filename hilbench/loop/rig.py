@@ -91,6 +91,10 @@ class Rig:
             )
         return plan.faults.add(fault)
 
+    def log_frames(self) -> None:
+        """Put every frame, both ways, into the batches."""
+        self.record["setup"]["log_frames"] = 1
+
     def touch(self) -> None:
         """Write to the rings once, so that no tick waits for the kernel to map a page."""
         for ring in ("rows", "events", *(["frames"] if self.record["setup"]["log_frames"] else [])):

@@ -107,7 +107,7 @@ RUN = np.dtype(
         *_integers("bus_tick", "tick", "scene_tick", "released", "heard", "epoch_ns", "catch_up"),
         *_integers("next_due_ns", "stalled", "missed", "degraded", "ecu_lost", "lifted"),
         *_integers("excused_ns", "lost_frames", "link_downs", "delayed_count", "conflict_id"),
-        *_integers("delay_overflow", "first_send_ns", "rejected"),
+        *_integers("delay_overflow", "rejected", "handshakes_sent", "handshakes_received"),
         ("digest", "u8"),
         ("longest_ns", "i8", (3,)),
         ("histograms", "i8", (3, BINS)),

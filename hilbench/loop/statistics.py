@@ -20,10 +20,10 @@ def percentiles(rig: Rig, which: int) -> Percentiles | None:
 
 
 def frame_counts(rig: Rig, links: Record) -> FrameCounts:
-    """`links` holds the links' counters since the run began."""
+    """`links` holds the links' counters since the run began. The handshake is left out."""
     return FrameCounts(
-        sent=int(links["sent"].sum()),
-        received=int(links["received"].sum()),
+        sent=int(links["sent"].sum() - rig.run["handshakes_sent"]),
+        received=int(links["received"].sum() - rig.run["handshakes_received"]),
         rejected=int(rig.run["rejected"] + links["garbled"].sum()),
         dropped=int(links["dropped"].sum() + links["overflow"].sum() + rig.run["delay_overflow"]),
     )

@@ -10,7 +10,7 @@ from hilbench.links.wires import flush
 from hilbench.loop.clock import await_tick, book_timing
 from hilbench.loop.faults import distort
 from hilbench.loop.inbound import gather, supervise
-from hilbench.loop.journal import extend_digest, has_room, note_actions, write_row
+from hilbench.loop.journal import extend_digest, fill_row, has_room, note_actions, publish_row
 from hilbench.loop.lockstep import announce
 from hilbench.loop.outbound import send_due
 from hilbench.loop.state import Mail, Outcome
@@ -61,9 +61,10 @@ def run_ticks(rigs: np.ndarray, wires: Record, codec: Codec) -> Outcome:
             distort(rig, plan)
         if not run.catch_up:
             send_due(rig, wires, codec, rig.sensed[:] if plan.fault_count else cells(values))
+        fill_row(rig)
         book_timing(rig, wires, late, now_ns() - woke)
         if run.released:
-            write_row(rig)
+            publish_row(rig)
         run.bus_tick += 1
 
 
