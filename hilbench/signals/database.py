@@ -52,6 +52,12 @@ class Signal:
             return bits << 8 * byte
         return int.from_bytes(bits.to_bytes(byte + 1, "big"), "little")
 
+    @property
+    def page(self) -> dict[str, float]:
+        """Its multiplexer's value, if just one selects it."""
+        values = {value for span in self.selected_by for value in span}
+        return {self.selector: values.pop()} if len(values) == 1 else {}
+
     def means_zero(self, raw: float) -> bool:
         return abs(raw + self.offset / self.factor) < 0.5
 
@@ -118,6 +124,26 @@ class Message:
             found[signal.selector] = signal.selected_by
             signal = self.by_name.get(signal.selector, signal)
         return found
+
+    def beside(self, pages: dict[str, float]) -> list[Signal]:
+        """The usable signals that those multiplexer values do not plainly rule out."""
+        return [
+            signal
+            for selector, by_page in self._by_page.items()
+            for page in ((pages[selector], None) if selector in pages else by_page)
+            for signal in by_page.get(page, ())
+        ]
+
+    @cached_property
+    def _by_page(self) -> dict[str, dict[float | None, list[Signal]]]:
+        found: dict[str, dict[float | None, list[Signal]]] = {}
+        for signal in self.usable:
+            page = signal.page.get(signal.selector)
+            found.setdefault(signal.selector, {}).setdefault(page, []).append(signal)
+        return found
+
+    def is_selector(self, signal: Signal) -> bool:
+        return signal.name in self._by_page
 
     def collide(self, one: Signal, other: Signal) -> bool:
         """Whether two signals can claim the same bit of the same frame."""

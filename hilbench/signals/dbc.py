@@ -149,18 +149,15 @@ def _mark_faults(message: Message) -> None:
     names = Counter(signal.name for signal in message.signals)
     if any(signal.selector for signal in message.signals):
         message.signals = sorted(message.signals, key=lambda s: len(message.selectors(s)))
-    holders: dict[int, list[Signal]] = {}  # by the bits they claim
-    claimed = 0
     for signal in message.signals:
         signal.fault = _fault(signal, message, names[signal.name])
-        if signal.fault:
-            continue
-        if claimed & signal.mask:
-            near = (s for mask, group in holders.items() if mask & signal.mask for s in group)
-            if other := next((s for s in near if message.collide(signal, s)), None):
-                signal.overlaps, other.overlaps = other.name, other.overlaps or signal.name
+    claimed = shared = 0
+    for signal in message.usable:
+        shared |= claimed & signal.mask
         claimed |= signal.mask
-        holders.setdefault(signal.mask, []).append(signal)
+    for signal in (signal for signal in message.usable if signal.mask & shared):
+        others = (other for other in message.beside(signal.page) if other is not signal)
+        signal.overlaps = next((s.name for s in others if message.collide(signal, s)), "")
 
 
 def _fault(signal: Signal, message: Message, namesakes: int) -> str:

@@ -17,6 +17,7 @@ from hilbench.frames import EXTENDED
 
 MAX_BYTES = 32 << 20
 MAX_LAYOUT_LINE = 10_000
+MAX_PER_ID = 64
 
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,3})?"
 _NAME = r'[^\s:;"]++'
@@ -122,6 +123,8 @@ class DbcText:
         number, name, length, rest = found.groups()
         can_id, position = _can_id(number), len(self.blocks)
         self._positions.setdefault(can_id, []).append(position)
+        if len(self._positions[can_id]) > MAX_PER_ID:
+            raise InputError(f"line {line}: more than the limit of {MAX_PER_ID} messages of one id")
         self.blocks.append(Block(name, can_id, line))
         senders = re.findall(r"\w+", rest) or ["Vector__XXX"]
         self._lines.append(f"BO_ {EXTENDED | position} M{position}: {length} {senders[0]}")
@@ -272,8 +275,8 @@ def _finished(line: int, keyword: str, parts: list[str]) -> Iterator[tuple[int, 
             raise _unreadable(line, text, "one BO_ or SG_ to a line")
         yield line, keyword, text
     elif keyword:
-        # Several statements may share a line.
-        for part in re.findall(rf"(?:{_STRING}|[^;])++;?", text):
+        # Several statements may share a line. A string left open runs to the end.
+        for part in re.findall(rf"(?:{_STRING}?|[^;])++;?", text):
             if found := _KEYWORD.match(part := part.strip()):
                 if re.match(_LAYOUT_START, part):
                     raise _unreadable(line, part, "one BO_ or SG_ to a line")

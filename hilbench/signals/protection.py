@@ -81,7 +81,7 @@ def _pieces(
     for piece in pieces:
         if piece.start < 0 or piece.last_byte >= message.length:
             raise InputError(f"the scheme does not fit a message of {message.length} bytes")
-        if piece.selector or any(signal.selector == piece.name for signal in message.signals):
+        if piece.selector or message.is_selector(piece):
             raise InputError(f"{piece.name} must be in every frame and select no page")
     if _width(pieces) > 32:
         raise InputError(f"has {_width(pieces)} bits, more than the limit of 32")

@@ -29,7 +29,7 @@ class Layout:
         self.quantities: set[str] = set()
         self.notes: list[str] = []
         self._rows, self._message, self._protection = rows, message, protection
-        self._claimed = list(protection.signals)
+        self._claimed = {signal.name for signal in protection.signals}
         self._constants: dict[str, float] = {}
         self._outputs: dict[str, list[Row]] = {}
 
@@ -51,15 +51,18 @@ class Layout:
                 self._outputs[name] = self._varying(key, signal, given)
 
     def pages(self) -> Span:
-        rows, pages = self._rows, []
+        rows, pages, unsent = self._rows, [], {*self._outputs, *self._constants}
         for chosen in self._selections():
-            present = [signal for signal in self._message.usable if _selected(signal, chosen)]
+            present = [
+                signal for signal in self._message.beside(chosen) if _selected(signal, chosen)
+            ]
             payload = 0
             started = {s.name: s.start_value for s in present if s.start_value}
-            for name, raw in (started | self._constants | chosen).items():
+            fixed = {s.name: self._constants[s.name] for s in present if s.name in self._constants}
+            for name, raw in (*started.items(), *fixed.items(), *chosen.items()):
                 signal = self._message.by_name[name]
-                if _selected(signal, chosen):
-                    payload = payload & ~signal.mask | signal.placed(pattern(signal, raw))
+                payload = payload & ~signal.mask | signal.placed(pattern(signal, raw))
+            unsent -= {signal.name for signal in present}
             for signal in self._protection.signals:
                 payload &= ~signal.mask
             outputs = [row for signal in present for row in self._outputs.get(signal.name, ())]
@@ -70,6 +73,8 @@ class Layout:
                     "unsent": True,
                 }
             )
+        if unsent:
+            raise InputError(f"{min(unsent)} is on no page that is sent; free its multiplexer")
         return rows.extend(rows.pages, pages)
 
     def _selections(self) -> list[dict[str, float]]:
@@ -92,27 +97,25 @@ class Layout:
             ]
             if len(pages) > MAX_PAGES:
                 raise InputError(f"more than the limit of {MAX_PAGES} multiplexer pages")
-        for name in (*self._outputs, *self._constants):
-            if not any(_selected(self._message.by_name[name], page) for page in pages):
-                raise InputError(f"{name} is on no page that is sent; free its multiplexer")
         return pages
 
     def _claim(self, name: str, beside: Signal | None = None) -> Signal:
         signal = self._message.signal(name)
-        for other in self._claimed:
-            if other.name == name:
-                raise InputError(f"{name} is written twice; map it once")
+        if name in self._claimed:
+            raise InputError(f"{name} is written twice; map it once")
+        near = self._message.beside(signal.page) if signal.overlaps else []
+        for other in (*self._protection.signals, *(s for s in near if s.name in self._claimed)):
             if self._message.collide(signal, other):
                 raise InputError(f"{name} shares bits with {other.name}; only one can be sent")
         if beside and signal.selector and signal.selected_by != beside.selected_by:
             raise InputError(f"{name} is not on the same multiplexer page as {beside.name}")
-        self._claimed.append(signal)
+        self._claimed.add(name)
         return signal
 
     def _varying(self, key: str, signal: Signal, given: SentSignal) -> list[Row]:
         quantity = conversions.quantity_named(given.quantity)
         self.quantities.add(quantity.name)
-        if any(other.selector == signal.name for other in self._message.signals):
+        if self._message.is_selector(signal):
             raise InputError("a multiplexer takes a constant; left out, its pages go in turn")
         if given.above is not None or given.below is not None:
             refuse_others(given, "a flag", f"{_ABSENT} unit above below on off")

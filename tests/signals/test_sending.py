@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from hilbench import frames
+from hilbench.errors import InputError
 from hilbench.quantities import GEARS
 from hilbench.signals import codec
 from tests.signals.rig import Rig, message, signal
@@ -159,6 +160,11 @@ def test_pages_go_out_in_turn_unless_the_multiplexer_is_fixed(rig):
     bench, fixed = rig(PAGED, config), rig(PAGED, config + "signals.PAGE = 1")
     assert [[*bench.send(user_0=5)] for _ in range(3)] == [[1, 5, 9], [4, 77, 9], [1, 5, 9]]
     assert [[*fixed.send(user_0=5)] for _ in range(2)] == [[1, 5, 9]] * 2
+
+
+def test_a_signal_on_a_page_that_is_never_sent_is_refused(rig):
+    with pytest.raises(InputError, match="B is on no page that is sent"):
+        rig(PAGED, "[send.M]\nperiod_ms = 1\nsignals = { PAGE = 1, B = 3 }")
 
 
 def test_nested_multiplexers_send_every_signal(rig, tmp_path):
