@@ -48,7 +48,8 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
             _take(rig, codec, entry.message, entry.frame)
     give_up_ns = 0
     while not rig.setup.lockstep or is_waiting(rig.handshake):
-        if rig.setup.lockstep and not wait(wires, i64(_POLL_MS)):
+        if rig.setup.lockstep:
+            wait(wires, i64(_POLL_MS))  # which also ends when a full queue has room again
             flush(wires, now)
         for i in range(receive(wires)):
             frame = wires.inbox[i]

@@ -13,13 +13,15 @@ from hilbench.native import Record, i64, inner
 from hilbench.signals.codec import Codec, changed, encode, mark_sent
 
 _EVENT_PATIENCE_NS = 100_000_000  # how long an event-only frame may wait for a full queue
+_LOCKSTEP_PATIENCE_NS = 5_000_000_000  # a pump counts it on the wall, where nothing is late
 
 
 @inner
 def _put(rig: Record, wires: Record, frame: Record, period_ns: int) -> None:
     """A frame that the link cannot take before the next of its kind is due gets dropped."""
     now = rig.run.bus_tick * rig.setup.period_ns
-    queue(wires, frame, now + (period_ns or _EVENT_PATIENCE_NS) - 1)
+    patience_ns = (period_ns or _EVENT_PATIENCE_NS) - 1
+    queue(wires, frame, now + (_LOCKSTEP_PATIENCE_NS if rig.setup.lockstep else patience_ns))
     log_frame(rig, frame, i64(st.OUTBOUND), i64(0))
 
 

@@ -15,6 +15,8 @@ MAX_SPIN_NS = 200_000
 
 def default_spin_ns(period_ns: int) -> int:
     """At most half a period: the kernel throttles a real-time thread that never sleeps."""
+    if os.environ.get("WITH_VCAN_STEADY") == "1":
+        return 0  # that clock is punctual anyway, and its one processor is the ECU's too
     return min(MAX_SPIN_NS, period_ns // 2)
 
 
