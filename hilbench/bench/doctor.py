@@ -17,8 +17,7 @@ from serial.tools import list_ports
 from hilbench.bench.config import Config
 from hilbench.errors import RunError
 from hilbench.links import netdev
-from hilbench.links.config import SOCKETCAN, UART, LinkConfig
-from hilbench.links.uart import PTY
+from hilbench.links.config import PTY, SOCKETCAN, UART, LinkConfig
 from hilbench.loop.clock import wait_until
 from hilbench.loop.priority import PRIORITY, Priority, default_spin_ns
 from hilbench.results import Percentiles, Rights

@@ -9,6 +9,7 @@ from hilbench.frames import BIT_RATE_SWITCH, EXTENDED, FD
 from hilbench.settings import Table
 
 LOCAL, SOCKETCAN, UART = "hilbench", "socketcan", "uart"
+PTY = "pty"  # as a uart's channel: make a pseudo-terminal for an emulated ECU
 
 Rate = Annotated[int, msgspec.Meta(ge=0, le=100_000_000)]
 Scheduled = tuple[int, int, int, int]  # can_id, length, flags, period_ns (0: not cyclic)

@@ -14,10 +14,9 @@ from hilbench.links.config import LOCAL, SOCKETCAN, UART, LinkConfig
 from hilbench.links.hub import Hub
 from hilbench.links.link import Link
 from hilbench.links.socketcan import SocketCan
-from hilbench.links.uart import Uart
 from hilbench.native import new_record
 
-_KINDS: dict[str, type[Link]] = {LOCAL: Hub, SOCKETCAN: SocketCan, UART: Uart}
+_KINDS: dict[str, type[Link]] = {LOCAL: Hub, SOCKETCAN: SocketCan}
 
 
 class Links:
@@ -97,7 +96,11 @@ class Links:
 
 
 def _kind(config: LinkConfig) -> type[Link]:
-    known = sorted({*VALID_INTERFACES, *_KINDS})
+    if config.interface == UART:
+        from hilbench.links.uart import Uart  # Windows cannot import it
+
+        return Uart
+    known = sorted({*VALID_INTERFACES, *_KINDS, UART})
     if config.interface not in known:
         hint = suggest(config.interface, known)
         raise InputError(f"interface = {config.interface!r}: unknown; {hint}")

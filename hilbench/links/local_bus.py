@@ -104,7 +104,9 @@ class LocalBus(BusABC):
                 return
         except (BlockingIOError, ConnectionResetError):  # after a reset, the rest can be read
             return
-        except (OSError, ValueError):  # closed by another thread
+        except (OSError, ValueError):
+            if connection.fileno() >= 0:  # otherwise another thread has closed it
+                raise
             packet = b""
         if len(packet) > 1:
             messages = packets.unpack(packet, self.channel, self._epoch_s)

@@ -1,7 +1,6 @@
 """What the kernel says of a SocketCAN interface, and the commands that set one up."""
 
 import errno
-import fcntl
 import json
 import os
 import shlex
@@ -36,6 +35,8 @@ class Device:
 
 
 def _ask(name: str, request: int, kind: str) -> int:
+    import fcntl  # here, so that other systems get as far as being told that they need Linux
+
     # An ioctl and not sysfs, which may show another network namespace.
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as handle:
         answer = fcntl.ioctl(handle, request, struct.pack("16s24x", name.encode()))

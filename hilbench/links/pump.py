@@ -6,6 +6,8 @@ cannot take the bench down. It ends when the loop's end of the socket closes.
 
 import json
 import logging
+import os
+import select
 import socket
 import sys
 import threading
@@ -26,6 +28,7 @@ _POLL_S = 0.1
 _SEND_TIMEOUT_S = 0.1
 _RETRY_S = 0.0005
 _MAX_ERRORS_IN_A_ROW = 10
+_GRACE_S = 1.0
 
 
 def _error_record(kind: int, count: int = 0) -> bytes:
@@ -35,6 +38,19 @@ def _error_record(kind: int, count: int = 0) -> bytes:
 def _words(error: BaseException) -> str:
     cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) else ""
     return f"{str(error) or type(error).__name__}{'' if cause[2:-1] in str(error) else cause}"
+
+
+def _is_closed(connection: socket.socket, timeout_ms: int | None) -> bool:
+    watch = select.poll()
+    watch.register(connection, select.POLLHUP)
+    return bool(watch.poll(timeout_ms))
+
+
+def _outlive_no_bench(status: socket.socket) -> None:
+    """Even if the driver hangs and the bench is killed, the adapter must be free again."""
+    _is_closed(status, None)
+    time.sleep(_GRACE_S)
+    os._exit(1)
 
 
 class Pump:
@@ -98,6 +114,8 @@ class Pump:
                 record = _error_record(0)
             if time.monotonic() > next_look:
                 next_look = time.monotonic() + _POLL_S
+                if _is_closed(self._loop, 0):  # which a sender that keeps retrying would not see
+                    return
                 if self._is_bus_off() != bus_off:
                     bus_off = not bus_off
                     record += _error_record(packets.BUS_OFF if bus_off else packets.RESTARTED)
@@ -142,4 +160,5 @@ if __name__ == "__main__":
     handler = BufferingHandler(capacity=100)
     logging.getLogger("can").addHandler(handler)
     frames_socket, status_socket = (socket.socket(fileno=int(fd)) for fd in sys.argv[1:])
+    threading.Thread(target=_outlive_no_bench, args=[status_socket.dup()], daemon=True).start()
     serve(frames_socket, status_socket, handler)

@@ -16,11 +16,9 @@ from serial.tools import list_ports
 
 from hilbench.errors import InputError, RunError
 from hilbench.links import records
-from hilbench.links.config import LinkConfig
+from hilbench.links.config import PTY, LinkConfig
 from hilbench.links.link import WATCH_S, Link
 from hilbench.native import Record
-
-PTY = "pty"  # as the channel: make a pseudo-terminal for an emulated ECU
 
 _LINE_CHARACTERS = 400
 _FRAME_START = re.compile(rb"\x00[^\x00][\xf8-\xff]")

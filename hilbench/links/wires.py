@@ -142,6 +142,8 @@ def _settle(link: Record, now_ns: int) -> None:
     line = line_at(link.line)
     entries, kept = entries_at(line.queue).items, 0
     awaited = line.talkers if line.kind == HUB else 1  # a mere listener is not waited for
+    # One peer that has stopped reading must not fill the queue that all share.
+    oldest_kept = line.queued - QUEUE // 4 if line.kind == HUB else 0
     for index in range(line.queued):
         entry = entries[index]
         entry.pending &= awaited
@@ -151,7 +153,7 @@ def _settle(link: Record, now_ns: int) -> None:
             line.with_pump += 1
         elif not entry.pending:
             link.sent += 1
-        elif now_ns >= entry.expires_ns:
+        elif now_ns >= entry.expires_ns or index < oldest_kept:
             link.dropped += 1
         else:
             if kept < index:

@@ -1,5 +1,7 @@
 """The C ACC follows the car of configs/uart.toml: 20 m/s, so 5 m + 1.8 s * 20 m/s behind it."""
 
+import subprocess
+
 import pytest
 
 from hilbench import Bench, load_config, shipped
@@ -48,12 +50,29 @@ def test_on_a_cortex_m_it_also_runs_on_its_own_timer(cortex_m):
         assert bench.summary().response_us is not None
 
 
-@pytest.mark.vcan
-def test_built_for_linux_it_settles_at_its_gap_over_socketcan(build):
+@pytest.fixture
+def linux(build):
     overrides = {
         "link": {"interface": "socketcan", "channel": "vcan0", "bitrate": 500_000},
         "ecu": {"command": [str(build("linux", "cc") / "acc")]},
     }
-    config = load_config(shipped.CONFIGS / "uart.toml", overrides).private()
-    with Bench(config, lockstep=True) as bench:
+    return load_config(shipped.CONFIGS / "uart.toml", overrides).private()
+
+
+@pytest.mark.vcan
+def test_built_for_linux_it_settles_at_its_gap_over_socketcan(linux):
+    with Bench(linux, lockstep=True) as bench:
         follow(bench)
+
+
+@pytest.mark.vcan
+def test_lockstep_waits_for_a_full_transmit_queue_and_loses_nothing(linux):
+    together = {"send": {name: {"offset_ms": 0} for name in ("VEHICLE", "RADAR")}}
+    room_for_two = "dev vcan0 root tbf rate 8kbit burst 17 limit 32"  # and the STEP makes three
+    with Bench(linux.replace(together), lockstep=True) as bench:
+        subprocess.run(f"tc qdisc add {room_for_two}".split(), check=True)
+        try:
+            summary = bench.run(0.3)
+        finally:
+            subprocess.run(f"tc qdisc del {room_for_two}".split(), check=True)
+    assert (summary.invalid, summary.frames.dropped) == ([], 0)

@@ -85,6 +85,16 @@ def test_a_listener_that_falls_behind_costs_nobody_else_a_frame(connect, join):
     assert len(list(iter(lambda: listener.recv(0), None))) < 5000
 
 
+def test_a_sender_that_never_reads_cannot_fill_the_queue_of_the_others(connect, join):
+    loop, far = connect("local")
+    join(far).send(message(1))
+    loop.receive(1)
+    for _ in range(10_000):
+        loop.send(message(2))
+        assert far.recv(PATIENCE_S)
+    assert loop.counts["dropped"] > 0
+
+
 def test_in_lockstep_the_answer_to_a_step_arrives_whole_with_its_done(connect):
     loop, far = connect("local")
     far.send(message(JOIN, bytes(8)))

@@ -1,5 +1,9 @@
 import errno
+import subprocess
+import sys
 import threading
+import time
+from contextlib import closing
 from pathlib import Path
 
 import can
@@ -9,7 +13,7 @@ from can.interfaces.virtual import VirtualBus
 from hilbench.errors import InputError, RunError
 from hilbench.links.config import LinkConfig
 from hilbench.links.links import Links
-from tests.links.far_ends import essence, message
+from tests.links.far_ends import PATIENCE_S, Slcan, essence, message
 
 BURST = [message(n) for n in range(30)]
 
@@ -88,9 +92,29 @@ def test_closing_closes_the_adapter_and_leaves_no_process(connect):
     assert far.commands[-1] == "C"
 
 
+def test_a_killed_bench_leaves_no_pump_even_one_stuck_in_its_driver(tmp_path):
+    with closing(Slcan(tmp_path)) as far:
+        script = (
+            "from hilbench.links.links import *; Links({'can': LinkConfig(interface='slcan', "
+            f"channel={far.config.channel!r}, options=dict(sleep_after_open=600))}}).__enter__()"
+        )
+        with subprocess.Popen([sys.executable, "-c", script]) as bench:
+            children = Path(f"/proc/{bench.pid}/task/{bench.pid}/children")
+            while not children.read_text():
+                assert bench.poll() is None
+                time.sleep(0.05)
+            command_line = Path(f"/proc/{children.read_text().split()[0]}/cmdline")
+            time.sleep(0.2)
+            bench.kill()
+        deadline = time.monotonic() + PATIENCE_S
+        while command_line.exists() and command_line.read_bytes():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
 def test_a_missing_adapter_and_a_wrong_option_are_told_apart(tmp_path):
     config = LinkConfig(interface="slcan", channel=str(tmp_path / "none"))
     with pytest.raises(RunError, match=r"cannot open slcan .*none.*plugged in"):
         Links({"can": config}).__enter__()
-    with pytest.raises(InputError, match=r"serial port; check `channel`|channel"):
+    with pytest.raises(InputError, match="check `channel`, `bitrate` and `options`"):
         Links({"can": LinkConfig(interface="slcan", channel="")}).__enter__()

@@ -1,5 +1,5 @@
-import json
 import subprocess
+import sys
 import time
 
 import can
@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hilbench import Bench, RunError, load_config, shipped
+from hilbench.bench import doctor
 from tests.links.far_ends import PATIENCE_S, ip
 
 pytestmark = pytest.mark.vcan
@@ -92,11 +93,12 @@ def test_a_link_that_goes_down_makes_the_run_invalid_and_comes_back(open_loop):
     assert summary.frames.sent > sent
 
 
-def test_doctor_finds_the_interface(cli):
-    checks = json.loads(cli("doctor", "--seconds", "0.05", "--json").stdout)["checks"]
-    assert {
-        "check": "vcan0",
-        "status": "ok",
-        "found": "up, virtual, CAN FD",
-        "mend": None,
-    } in checks
+def test_doctor_finds_the_interface():
+    assert doctor.Finding("vcan0", "ok", "up, virtual, CAN FD") in doctor.examine(None, 0.01).checks
+
+
+def test_where_the_kernel_has_vcan_with_vcan_boots_nothing():
+    script = 'cansend vcan0 123##0AA && echo "$WITH_VCAN_MODE $1"; exit 7'
+    command = [sys.executable, "-m", "hilbench.vcan", "sh", "-c", script, "sh", "a 'b"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (7, "native a 'b\n")
