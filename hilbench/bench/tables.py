@@ -41,3 +41,5 @@ class ConfigFile(Scenario, frozen=True):
     send: dict[str, Any] = field(default_factory=dict)
     receive: dict[str, Any] = field(default_factory=dict)
     telemetry: TelemetryTable = TelemetryTable()
+    procedure: dict[str, Any] = field(default_factory=dict)
+    arming: dict[str, Any] = field(default_factory=dict)

@@ -45,7 +45,7 @@ class Program:
 
     def add_event(self, event: Event, announce: bool = True) -> int:
         """Returns the row that is DONE once the event has finished."""
-        settings = dict(_flatten(event.set))
+        settings = dict(flatten(event.set))
         _check_shape(event)
         first = self.add_trigger(event, sc.STOP if event.stop else sc.MARK)
         if announce:
@@ -187,11 +187,11 @@ def finished(row: int) -> Condition:
     return [[Comparison(row, sc.FINISHED, 0.0)]]
 
 
-def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """TOML reads `lead.speed = 0` as a table inside a table."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
