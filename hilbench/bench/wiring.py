@@ -1,6 +1,7 @@
 """A short, gentle drive that shows whether the ECU is wired and mapped rightly."""
 
 import re
+from typing import Any
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from hilbench.loop.state import UNMAPPED
 from hilbench.results import Batch, ReceivedMessage
 from hilbench.signals.mapping import CHECKSUM_NAME
 
-PHASES = {
+PHASES: dict[str, dict[str, Any]] = {
     "straight": {"speed_hold_kph": 30},
     "steer left": {"steer_deg": 45},
     "brake gently": {"steer_deg": 0, "speed_hold": "off", "brake_pedal": 0.12},
@@ -138,12 +139,15 @@ class _Probe:
 
     def _signals(self) -> list[SignalRow]:
         """Those of mapped messages, but for protection and sent ones that stayed at zero."""
-        codec, rows = self._mapping.codec, {}
+        codec = self._mapping.codec
+        rows: dict[tuple[tuple[int, int], str], SignalRow] = {}
         for is_sent, table in ((True, codec.sent[~codec.sent["restbus"]]), (False, codec.received)):
             for key in table[["link", "can_id"]].tolist():
                 for phase, snapshot in enumerate(self._snapshots):
                     described = (
-                        self._mapping.describe(*key, snapshot[key]) if key in snapshot else None
+                        self._mapping.describe(key[0], key[1], snapshot[key])
+                        if key in snapshot
+                        else None
                     )
                     message, values = described or ("", {})
                     for signal, (raw, value, unit) in values.items():

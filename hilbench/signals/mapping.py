@@ -7,6 +7,7 @@ from typing import Any
 from hilbench import frames
 from hilbench.errors import InputError, located, suggest
 from hilbench.signals import tables
+from hilbench.signals.carrier import Carrier
 from hilbench.signals.config import Echo, Receive, Send
 from hilbench.signals.database import Database, Message
 from hilbench.signals.dbc import load_dbc
@@ -36,6 +37,7 @@ class Mapping:
         self.received_names: list[str] = []
         self.signal_names: list[str] = []  # "MESSAGE.SIGNAL", parallel to `codec.latest`
         self.quantities: set[str] = set()
+        self.carriers: dict[str, tuple[int, int, Carrier]] = {}  # a quantity's link, id and signal
         self.commands: set[str] = set()
         self.notes: list[str] = []  # what is allowed, but may be a mistake
         self._at_start: list[bytes] = []
@@ -128,6 +130,8 @@ class _Builder:
         self.rows.sent.append(row)
         mapping.sent_names.append(entry.name)
         mapping.quantities |= layout.quantities
+        for quantity, carrier in layout.carriers.items():
+            mapping.carriers.setdefault(quantity, (entry.link, entry.message.can_id, carrier))
         mapping.notes += layout.notes
 
     def receive(self, entry: Entry[Receive]) -> None:

@@ -7,6 +7,7 @@ from hilbench.errors import InputError, located, suggest
 from hilbench.quantities import BY_NAME, Quantity
 from hilbench.settings import convert
 from hilbench.signals import conversions, tables
+from hilbench.signals.carrier import Carrier
 from hilbench.signals.config import SentSignal
 from hilbench.signals.conversions import pattern, raw_code, raw_value, refuse_others
 from hilbench.signals.database import Message, Signal
@@ -27,6 +28,7 @@ class Layout:
 
     def __init__(self, rows: Rows, message: Message, protection: Protection) -> None:
         self.quantities: set[str] = set()
+        self.carriers: dict[str, Carrier] = {}
         self.notes: list[str] = []
         self._rows, self._message, self._protection = rows, message, protection
         self._claimed = {signal.name for signal in protection.signals}
@@ -167,7 +169,7 @@ class Layout:
         far = row["high"] if signal.factor > 0 else row["low"]
         default = far if name in _DISTANCES else _nearest_zero(signal, row)
         row |= {"gain": gain, "bias": given.offset, **_absent(signal, given, default)}
-        outputs = [row]
+        outputs, negative = [row], 1
         if given.plus:
             with located("plus"):
                 fine = self._claim(given.plus, signal)
@@ -183,6 +185,9 @@ class Layout:
             zero, positive = -given.offset / gain, int(negative == 0)
             when = (-math.inf, zero) if gain > 0 else (zero, math.inf)
             outputs.append(_flag(sign, quantity, when, positive, negative))
+        self.carriers[quantity.name] = Carrier(
+            signal.name, gain, given.offset, reserved, given.plus, given.sign, negative
+        )
         return outputs
 
 

@@ -1,0 +1,1 @@
+"""Many runs: sweeps, boundary search, OpenSCENARIO, and fitting a vehicle."""

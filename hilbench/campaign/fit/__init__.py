@@ -1,0 +1,1 @@
+"""From a drive log to a vehicle's parameters."""

@@ -1,0 +1,199 @@
+"""Fits what the logs can determine, holds the rest, and scores the result on unseen data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct, structs, to_builtins
+
+from hilbench.campaign.fit.logs import SPEED, YAW_RATE, Stretch, smoothed
+from hilbench.campaign.fit.problem import Problem, typical_size
+from hilbench.errors import InputError, located
+from hilbench.plant.sensitivity import parameter_bounds
+from hilbench.plant.simulate import simulate
+from hilbench.plant.vehicle import Vehicle, load_vehicle
+from hilbench.units import GRAVITY
+
+HANDLING = (
+    *("cornering_front_per_rad", "cornering_rear_per_rad", "yaw_inertia_kgm2"),
+    *("cg_to_front_m", "cg_to_rear_m", "mu_front", "mu_rear", "tire_shape"),
+    *("relaxation_y_m", "steer_lag_s"),
+)
+LONGITUDINAL = ("drag_area_m2", "rolling_resistance", "max_power_kw", "brake_front_nm_per_bar")
+HELD_OUT = 0.25
+WIDEST_INTERVAL = 0.25  # of the parameter's typical size; any wider, and the log does not tell it
+POOR_PERCENT = 25.0
+_Z_95 = 1.96
+
+
+class Estimate(Struct):
+    name: str
+    start: float
+    value: float
+    low: float  # the 95% interval, given the parameters that were held
+    high: float
+
+
+class Score(Struct):
+    channel: str
+    offset: float  # of the sensor, which the errors are net of
+    start_percent: float | None  # RMS error over the log's RMS, on the part not fitted
+    held_out_percent: float | None
+    fitted_percent: float | None  # on the fitted part
+
+
+class Findings(Struct):
+    estimates: list[Estimate]
+    undetermined: list[str]
+    scores: list[Score]
+    reached_g: float  # the hardest cornering fitted; beyond it the vehicle is an extrapolation
+    warnings: list[str]
+    vehicle: Vehicle
+
+
+@dataclass
+class Overlay:
+    stretch: Stretch
+    fitted_on: np.ndarray
+    start: dict[str, np.ndarray]
+    fit: dict[str, np.ndarray]
+
+
+def fit_vehicle(
+    start: Vehicle,
+    stretches: Sequence[Stretch],
+    unseen: Sequence[Stretch] = (),
+    parameters: Sequence[str] = (),
+) -> tuple[Findings, list[Overlay]]:
+    """With no `unseen` logs to score on, the last quarter of the samples is kept from the fit."""
+    pedals = any(SPEED in stretch.measured for stretch in stretches)
+    wanted = list(dict.fromkeys(parameters or HANDLING + LONGITUDINAL * pedals))
+    with located("--parameter"):
+        for key in wanted:
+            parameter_bounds(key)
+    _check_signs(stretches)
+    masks = [stretch.settled.copy() for stretch in stretches]
+    spare = 0 if unseen else round(HELD_OUT * sum(mask.sum() for mask in masks))
+    for mask in reversed(masks):
+        taken = np.flatnonzero(mask)[::-1][:spare]
+        mask[taken], spare = False, spare - len(taken)
+
+    problem = Problem(start, stretches, masks)
+    vehicle = problem.solve(wanted, start, loss="soft_l1")
+    keys, widths = wanted, {}
+    for _ in range(3):  # holding a parameter changes the misfit, and so what the rest can tell
+        problem.track_speed(vehicle)
+        problem.learn_noise(vehicle)
+        vehicle = problem.solve(keys, vehicle)
+        problem.learn_noise(vehicle)
+        moves = {
+            k: (getattr(vehicle, k) - getattr(start, k)) / typical_size(start, k) for k in keys
+        }
+        widths = _determined(problem.information(vehicle, keys), moves)
+        if len(widths) == len(keys):
+            break
+        keys = list(widths)
+        vehicle = problem.solve(keys, vehicle)
+    vehicle = structs.replace(vehicle, **{k: float(f"{getattr(vehicle, k):.6g}") for k in keys})
+    problem.learn_noise(vehicle)
+    with located("the fitted vehicle"):
+        vehicle = load_vehicle(to_builtins(vehicle))
+
+    overlays = [
+        Overlay(stretch, mask, *(_run(problem, car, stretch) for car in (start, vehicle)))
+        for stretch, mask in zip(
+            [*stretches, *unseen], masks + [np.zeros_like(s.settled) for s in unseen], strict=True
+        )
+    ]
+    scores = [_score(channel, problem.offsets[channel], overlays) for channel in problem.channels]
+    estimates = []
+    added = problem.speed_variance(vehicle, list(widths))
+    for (key, width), variance in zip(widths.items(), added, strict=True):
+        width = float(np.sqrt(width**2 + _Z_95**2 * variance))
+        value, half = getattr(vehicle, key), width * typical_size(start, key)
+        low, high = parameter_bounds(key)
+        estimates.append(
+            Estimate(
+                key, getattr(start, key), value, max(value - half, low), min(value + half, high)
+            )
+        )
+    warnings = [
+        f"{score.channel} is {score.fitted_percent:.0f}% off even where it was fitted, so do not "
+        "trust these values; check the log's units and signs, the steering ratio and the friction"
+        for score in scores
+        if estimates
+        and (score.fitted_percent or 0) > POOR_PERCENT
+        and not _is_noise(score.channel, overlays)
+    ]
+    undetermined = [key for key in wanted if key not in widths]
+    reached = max(
+        np.abs(smoothed(o.stretch.measured[YAW_RATE], o.stretch.drive.times) * o.stretch.speed)[
+            o.fitted_on
+        ].max(initial=0)
+        for o in overlays
+    )
+    return Findings(
+        estimates, undetermined, scores, float(reached / GRAVITY), warnings, vehicle
+    ), overlays
+
+
+def _determined(information: np.ndarray, moves: dict[str, float]) -> dict[str, float]:
+    """Half-widths of the 95% intervals, after holding vague parameters one at a time.
+
+    `moves` says how far each is from its start. One is held only if its start lies within its
+    interval: a value that the log rules out must not be put back.
+    """
+    keys, moved = list(moves), np.array(list(moves.values()))
+    covariance = np.linalg.inv(information + 1e-4 * np.eye(len(keys)))
+    while keys:
+        widths = _Z_95 * np.sqrt(np.abs(np.diag(covariance)))
+        vague = np.where((widths > WIDEST_INTERVAL) & (widths > np.abs(moved)), widths, 0.0)
+        if not vague.any():
+            return dict(zip(keys, widths.tolist(), strict=True))
+        held = int(vague.argmax())
+        gain, rest = covariance[held] / covariance[held, held], np.arange(len(keys)) != held
+        moved = (moved - gain * moved[held])[rest]
+        covariance = (covariance - np.outer(gain, covariance[held]))[np.ix_(rest, rest)]
+        del keys[held]
+    return {}
+
+
+def _is_noise(channel: str, overlays: Sequence[Overlay]) -> bool:
+    """White noise changes between samples by twice its variance; a model's error hardly at all."""
+    own = (o for o in overlays if channel in o.stretch.measured)
+    errors = np.concatenate(
+        [(o.fit[channel] - o.stretch.measured[channel])[o.fitted_on] for o in own]
+    )
+    return bool(np.diff(errors).var() > errors.var())
+
+
+def _check_signs(stretches: Sequence[Stretch]) -> None:
+    for source in dict.fromkeys(stretch.source for stretch in stretches):
+        own = [stretch for stretch in stretches if stretch.source == source]
+        steer = np.concatenate([s.drive.inputs["steer"] * np.sign(s.drive.speed) for s in own])
+        for channel in (YAW_RATE, "ay_mps2"):
+            values = np.concatenate([s.measured.get(channel, 0 * s.drive.times) for s in own])
+            if steer.std() and values.std() and np.corrcoef(steer, values)[0, 1] < -0.7:
+                raise InputError(
+                    f"{source}: {channel} runs against the steering; left must be positive in both"
+                )
+
+
+def _run(problem: Problem, vehicle: Vehicle, stretch: Stretch) -> dict[str, np.ndarray]:
+    table = simulate([vehicle], stretch.drive, problem.substep_s, [*stretch.measured])
+    return {c: table[c][0] + problem.offsets.get(c, 0.0) for c in stretch.measured}
+
+
+def _score(channel: str, offset: float, overlays: Sequence[Overlay]) -> Score:
+    def percent(model: str, fitted: bool) -> float | None:
+        error = size = 0.0
+        for overlay in (o for o in overlays if channel in o.stretch.measured):
+            where = overlay.stretch.settled & (overlay.fitted_on == fitted)
+            measured = overlay.stretch.measured[channel][where]
+            error += np.sum((getattr(overlay, model)[channel][where] - measured) ** 2)
+            size += np.sum(measured**2)
+        return float(100 * np.sqrt(error / size)) if size else None
+
+    return Score(
+        channel, offset, percent("start", False), percent("fit", False), percent("fit", True)
+    )
