@@ -10,6 +10,7 @@ _HOMES = {
     "Bench": "hilbench.bench.bench",
     "InputError": "hilbench.errors",
     "Plant": "hilbench.plant.plant",
+    "RemoteBench": "hilbench.telemetry.remote",
     "RunError": "hilbench.errors",
     "load_config": "hilbench.bench.config",
 }

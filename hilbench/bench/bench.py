@@ -72,7 +72,7 @@ class Bench:
         if not (happened := program.is_done(row)):
             with self._request():
                 program.add([], shape=CANCEL, target=row)
-        return happened
+        return bool(happened)
 
     def set(self, settings: dict[str, Any] | None = None, /, **more: Any) -> None:
         """Change settings at the next tick: `set(mu=0.3)`, `set({"lead.speed_kph": 20})`."""

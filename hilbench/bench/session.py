@@ -51,6 +51,7 @@ class Session:
         self.rights, self.wall_s = Rights(), 0.0
         self.failure: str | None = None
         self.awaits_ecu = True
+        self.watchdog: Callable[[], None] = lambda: None  # ends any wait by raising
         self._counts_before = self.links.wires["links"].copy()
         self._stack = ExitStack()
 
@@ -117,6 +118,8 @@ class Session:
                 "vehicle": self.config.vehicle,
                 "road": scenario.road,
                 "traffic": traffic,
+                "mapped": sorted(self.rig.mapping.quantities | self.rig.mapping.commands),
+                "signals": self.rig.mapping.signal_names,
             }
             with self.feed.lock:
                 self.publisher.describe(msgspec.to_builtins(about))
@@ -132,6 +135,7 @@ class Session:
 
     def check(self) -> None:
         """Raise whatever has ended the run."""
+        self.watchdog()
         if self.failure:
             raise RunError(self.failure)
         if error := self.feed.error:
@@ -183,7 +187,8 @@ class Session:
     def _publish(self) -> Publisher:
         every = ticks_per_sample(self.config.period_ns, self.config.telemetry.rate_hz)
         try:
-            return Publisher(self.config.telemetry.endpoint, every, self.summary)
+            signals = self.rig.mapping.codec.latest
+            return Publisher(self.config.telemetry.endpoint, every, self.summary, signals)
         except HilbenchError as error:
             way_out = 'choose another, or "" for none'
             raise type(error)(

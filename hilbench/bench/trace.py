@@ -32,6 +32,13 @@ class Trace:
             self._chunks.append(np.take(rows, self._cells, axis=1))
         self.lost += batch.lost
 
+    def take(self) -> np.ndarray:
+        """Remove and return the rows so far, with a column for each distinct quantity."""
+        count = len(self._chunks)  # the reader's thread may be appending
+        rows = np.concatenate(self._chunks[:count])
+        self._chunks[:count] = [rows[:0].copy()]
+        return rows
+
     def __len__(self) -> int:
         return sum(map(len, self._chunks))
 

@@ -25,7 +25,7 @@ _LATENCY_KEYS = (
 )
 
 
-def _check_endpoint(endpoint: str) -> None:
+def check_endpoint(endpoint: str) -> None:
     scheme, _, place = endpoint.partition("://")
     port = place.rpartition(":")[2]
     if not (scheme == "ipc" and place) and not (
@@ -36,7 +36,7 @@ def _check_endpoint(endpoint: str) -> None:
 
 def bind(socket: zmq.Socket, endpoint: str) -> str:
     """Returns the endpoint with any wildcard port filled in."""
-    _check_endpoint(endpoint)
+    check_endpoint(endpoint)
     try:
         socket.bind(endpoint)
     except zmq.ZMQError as error:
@@ -49,8 +49,15 @@ def bind(socket: zmq.Socket, endpoint: str) -> str:
 class Publisher:
     """A sink of batches. It never blocks: what a subscriber cannot take, that subscriber loses."""
 
-    def __init__(self, endpoint: str, every: int, summary: Callable[[], Summary]) -> None:
-        self._every, self._summary = every, summary
+    def __init__(
+        self,
+        endpoint: str,
+        every: int,
+        summary: Callable[[], Summary],
+        signals: np.ndarray | None = None,
+    ) -> None:
+        """`signals` is the array in which the codec keeps the newest value of each it receives."""
+        self._every, self._summary, self._signals = every, summary, signals
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm, self._socket.linger = _QUEUED_MESSAGES, 100
@@ -79,6 +86,9 @@ class Publisher:
         if self._about and self._is_due("run", _RUN_EVERY_S):
             self.send("run", self._about)
         rows = batch.rows[batch.rows[:, BY_NAME["tick"].cell] % self._every == self._every - 1]
+        if len(rows) and self._signals is not None:
+            time_s = float(batch.rows[-1, BY_NAME["time"].cell])
+            self.send("signals", {"time": time_s, "values": self._signals.tolist()})
         for start in range(0, len(rows), _SAMPLES_PER_MESSAGE):
             part = rows[start : start + _SAMPLES_PER_MESSAGE]
             for topic, quantities in (("state", self._state), ("books", _BOOKS)):

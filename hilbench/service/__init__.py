@@ -1,0 +1,1 @@
+"""The long-running bench, and the socket that controls it."""
