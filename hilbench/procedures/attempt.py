@@ -34,7 +34,7 @@ def attempt(bench: Bench, procedure: str, case: Case, scenario: Scenario) -> Cas
         result.reason = "the bench was too busy to collect every sample"
         return result
     _take_down(result, run, bench)
-    result.reason = _doubt(run.between(case.measured_from_s - tick_s), tick_s)
+    result.reason = doubt_in(run.between(case.measured_from_s - tick_s), tick_s)
     if stop_s is None and not result.reason:
         result.reason = f"the case did not come to its end within {case.timeout_s:g} s"
     if not result.reason:
@@ -42,7 +42,7 @@ def attempt(bench: Bench, procedure: str, case: Case, scenario: Scenario) -> Cas
     return result
 
 
-def _doubt(window: Samples, tick_s: float) -> str:
+def doubt_in(window: Samples, tick_s: float) -> str:
     """Why the measurement proves nothing, if the bench or the link is the cause."""
     for name, what in (
         ("degraded", "the bench was late or lost frames"),

@@ -131,6 +131,10 @@ class RunUp:
         self._armed = not scenario.fault  # an ECU may remember a fault until the next ignition
         return msgspec.structs.replace(scenario, driver=self._settings | scenario.driver)
 
+    def disarm(self) -> None:
+        """Have the next run-up begin with an ignition cycle."""
+        self._armed = False
+
     def come_to_rest(self) -> None:
         """Brake to a stop from wherever the last case has left the car."""
         self._play(
