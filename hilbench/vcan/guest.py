@@ -102,12 +102,14 @@ def _escape(path: Path) -> str:
 def _machine(guest: Guest, linux: Path, folder: Path) -> list[str]:
     # Steady: one nanosecond for each instruction, and idle time is skipped.
     clock = "-smp 1 -icount shift=0,sleep=off" if guest.steady else f"-smp {guest.processors}"
+    # Nor may the guest's kernel be the one to stall it: making one huge page takes 2 ms there.
+    punctual = " transparent_hugepage=never preempt=full" if guest.steady else ""
     arguments = [
         *f"-accel tcg -cpu max,la57=off {clock} -m {guest.memory_mib}".split(),
         *("-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-kernel", str(linux / "vmlinuz"), "-initrd", str(folder / "initrd")),
         *("-serial", f"file:{folder / 'console'}"),
-        *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
+        *("-append", f"console=ttyS0 quiet panic=-1 mitigations=off{punctual}"),
         *("-device", "virtio-serial-pci,ioeventfd=off"),
     ]
     for name in _PORTS:
