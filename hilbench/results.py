@@ -83,3 +83,4 @@ class Batch(NamedTuple):
     events: list[Event]
     frames: np.ndarray  # empty unless frames are logged
     lost: int  # rows that were overwritten before they could be read
+    ticks: np.ndarray = np.empty(0)  # each tick's inputs and digest, when frames are logged

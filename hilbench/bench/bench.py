@@ -1,8 +1,10 @@
 """`hilbench.Bench`: a running bench, for Python."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 from hilbench.bench.config import Config, Source, load_config
@@ -65,12 +67,12 @@ class Bench:
     def run_until(self, condition: str, timeout_s: float = 60.0) -> bool:
         """Run until a condition such as "speed_kph < 1" holds. False if the time ran out."""
         end_tick = self._tick_after(timeout_s)
-        with self._request():
+        with self._request("watch", condition=condition):
             program = self._rig.plan.program
             row = program.add(program.names.condition(condition))
         self._advance(end_tick, watch=row)
         if not (happened := program.is_done(row)):
-            with self._request():
+            with self._request("unwatch"):
                 program.add([], shape=CANCEL, target=row)
         return bool(happened)
 
@@ -80,19 +82,19 @@ class Bench:
 
     def play(self, **event: Any) -> None:
         """Add an event, with the keys of an `[[event]]` table."""
-        with self._request():
+        with self._request("play", event=event):
             self._rig.plan.program.add_event(convert(event, tables.Event))
 
     def inject(self, kind: str, **fault: Any) -> str:
         """Add a fault, with the keys of a `[[fault]]` table. Returns the name that clears it."""
-        with self._request():
+        with self._request("inject", fault={"kind": kind, **fault}):
             return self._rig.add_fault(
                 self._rig.plan, convert({"kind": kind, **fault}, tables.Fault)
             )
 
     def clear(self, name: str | None = None) -> None:
         """End the fault of that name, or every fault."""
-        with self._request():
+        with self._request("clear", name=name):
             self._rig.plan.faults.clear(name)
 
     def restart(self, scenario: tables.Scenario | dict[str, Any] | None = None) -> None:
@@ -114,9 +116,33 @@ class Bench:
         self._rig.prepare(scenario := self._scenario(scenario))
         with self._feed.lock:
             self._end_traces()
-            self.session.runner.post(Mail.PLACE if place else Mail.LOAD)
-            self.session.announce(scenario)
+            self.session.load(Mail.PLACE if place else Mail.LOAD, "swap", scenario)
             self._feed.flush()
+
+    def record(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Record to an MCAP file until the bench closes, through every `swap` and `restart`.
+
+        A replay needs a run from its start, so call this before the `with` block, or as the first
+        thing in it or after a `restart`.
+        """
+        session = self.session
+        if self._state != "new":
+            self._require_open()
+        if session.recorder:
+            raise InputError(f"already recording to {session.recorder.path}; stop that first")
+        if not session.is_fresh:
+            raise InputError(
+                f"{path}: the run has begun, and a recording that lacks its start cannot be "
+                "replayed; restart first, then record"
+            )
+        session.record(Path(path), overwrite)
+        if self._state == "open":  # the hold so far has left its marks, so do it again
+            self._rig.prepare(session.scenario)
+            session.restart(session.scenario)
+
+    def stop_recording(self) -> None:
+        """Finish the file, if any. Raises RunError if the recording had ended early."""
+        self.session.stop_recording()
 
     def __getitem__(self, name: str) -> float:
         """The present value of a quantity: `bench["speed_kph"]`, `bench["lead.gap"]`."""
@@ -161,7 +187,7 @@ class Bench:
             rig.control["end_tick"] = end_tick
         began, before = time.monotonic(), session.wall_s
         if not rig.run["released"]:
-            session.runner.post(Mail.RELEASE)
+            session.post(Mail.RELEASE, "release")
         elif not self.lockstep:
             before = int(rig.run["tick"]) * rig.timing.period_ns / 1e9
         if session.runner.call.done() and (self.lockstep or not rig.run["tick"]):
@@ -184,7 +210,7 @@ class Bench:
             self._feed.flush()
 
     @contextmanager
-    def _request(self) -> Iterator[None]:
+    def _request(self, kind: str, **body: Any) -> Iterator[None]:
         """What is staged inside takes effect at one tick, or on an error not at all."""
         self._require_open()
         plan = self._rig.plan
@@ -194,7 +220,7 @@ class Bench:
             plan.program.discard_staged()
             plan.faults.discard_staged()
             raise
-        self.session.runner.post(Mail.ADMIT)
+        self.session.post(Mail.ADMIT, kind, **body)
 
     def _tick_after(self, seconds: float) -> int:
         if not 0 <= seconds <= 1e9:

@@ -47,6 +47,8 @@ def load_config(source: Source = None, overrides: Overrides = None) -> "Config":
 class Config:
     """A proven config. `tables` is what the user wrote; paths in it start at `folder`."""
 
+    loads_code = True  # the checksum functions that it names
+
     def __init__(self, tables: dict[str, Any], folder: Path, name: str) -> None:
         self.tables, self.folder, self.name = tables, folder, name
         with located(name):
@@ -141,7 +143,9 @@ class Config:
             {name: table for name, table in tables[way].items() if table is not False}
             for way in ("send", "receive")
         )
-        mapping = build_mapping(buses, send, receive, self.folder)
+        mapping = build_mapping(buses, send, receive, self.folder if self.loads_code else None)
+        self.send, self.receive = send, receive  # with the shipped mapping laid under them
+        self.dbcs = {name: path.read_bytes() for name, path in self.dbc_paths().items()}
         if not mapping.sent_names:
             raise InputError("send: no message to send; `hilbench init DBC` drafts a mapping")
         return mapping
@@ -186,8 +190,8 @@ class Config:
         digest = hashlib.sha256(
             msgspec.json.encode([self.tables, self.vehicle], order="sorted", enc_hook=str)
         )
-        for path in self.dbc_paths().values():
-            digest.update(path.read_bytes())
+        for dbc in self.dbcs.values():
+            digest.update(dbc)
         return digest.hexdigest()[:16]
 
 

@@ -23,6 +23,7 @@ class Feed:
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self.lock = threading.RLock()  # held while sinks run
         self.error: Exception | None = None  # the first that a sink raised
+        self.told: deque[tuple[str, str]] = deque()  # kind and text, for the next batch's events
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="hilbench feed", daemon=True)
 
@@ -35,6 +36,7 @@ class Feed:
             batch = self.reader.read()
             now = float(self._rig.values[BY_NAME["time"].cell])
             batch.events.extend(Event(now, kind, text) for _, kind, text in self._links.notes())
+            batch.events.extend(Event(now, *self.told.popleft()) for _ in range(len(self.told)))
             self.events.extend(batch.events)
             for sink in list(self.sinks):
                 try:

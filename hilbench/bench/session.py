@@ -5,7 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -13,6 +15,7 @@ from hilbench.bench.config import Config
 from hilbench.bench.ecu import EcuProcess, ecu_command
 from hilbench.bench.feed import Feed
 from hilbench.bench.health import Health
+from hilbench.bench.recording import describe
 from hilbench.errors import HilbenchError, InputError, RunError
 from hilbench.links.links import Links
 from hilbench.loop import state as st
@@ -23,6 +26,7 @@ from hilbench.loop.runner import Runner
 from hilbench.quantities import BOOKS, BY_NAME
 from hilbench.results import Rights, Summary
 from hilbench.telemetry.publisher import Publisher, ticks_per_sample
+from hilbench.telemetry.recorder import Recorder
 from hilbench.world.scenario import Scenario
 
 _POLL_S = 0.01
@@ -48,6 +52,8 @@ class Session:
         self.feed, self.health = Feed(self.rig, self.links), Health(config, self.rig, self.links)
         self.ecu: EcuProcess | None = None
         self.publisher: Publisher | None = None
+        self.recorder: Recorder | None = None
+        self.scenario, self.is_fresh = config.scenario, True  # fresh: no request since the restart
         self.rights, self.wall_s = Rights(), 0.0
         self.failure: str | None = None
         self.awaits_ecu = True
@@ -58,6 +64,7 @@ class Session:
     def open(self) -> None:
         config = self.config
         with ExitStack() as stack:
+            stack.callback(self.stop_recording)
             if config.telemetry.endpoint:
                 self.publisher = self._publish()
                 stack.callback(self.publisher.close)
@@ -92,14 +99,48 @@ class Session:
         self.runner.halt()
         deadline = time.monotonic() + self.config.ecu.start_timeout_s
         awaited = self.awaits_ecu and self.rig.mapping.codec.received["cyclic"].any()
-        self._place(scenario)
+        self.place(scenario)
         if self.lockstep and (awaited or self.ecu):
             while not self._hold_in_lockstep(deadline):
                 self.rig.prepare(scenario)
-                self._place(scenario)
+                self.place(scenario)
         elif awaited:
             self.runner.start()
             self.wait(lambda: bool(self.rig.run["heard"]), deadline)
+
+    def post(self, mail: st.Mail, kind: str, **body: Any) -> None:
+        """Every request goes this way, so that a recording has it at the tick it took effect."""
+        recorder, self.is_fresh = self.recorder, kind == "restart"
+        with recorder.holding() if recorder else nullcontext():
+            self.runner.post(mail)
+            if recorder:
+                recorder.request(kind, int(self.rig.control["mail_bus_tick"]), body)
+
+    def load(self, mail: st.Mail, kind: str, scenario: Scenario) -> None:
+        """Make the prepared plan the current one. The caller holds the feed's lock."""
+        self.post(mail, kind, scenario=scenario, place=mail == st.Mail.PLACE)
+        self.scenario = scenario
+        if self.recorder:
+            self.recorder.scene(int(self.rig.run["scene_tick"]), list(scenario.traffic))
+        self.announce(scenario)
+
+    def record(self, path: Path, overwrite: bool) -> None:
+        """The recording begins with the next restart."""
+        setup, dbcs = describe(self.config, self.lockstep), list(self.config.dbcs.values())
+        self.recorder = Recorder(
+            path, setup, dbcs, overwrite, lambda text: self.feed.told.append(("recording", text))
+        )
+
+    def stop_recording(self) -> None:
+        with self.feed.lock:
+            if not (recorder := self.recorder):
+                return
+            if recorder in self.feed.sinks:
+                self.feed.flush()
+                self.feed.sinks.remove(recorder)
+                recorder.end_run(self.summary())
+            self.recorder = None
+        recorder.close()
 
     def announce(self, scenario: Scenario) -> None:
         """Tell subscribers what is being played."""
@@ -209,16 +250,21 @@ class Session:
             if taken := heard & set(sent["can_id"][sent["link"] == index].tolist()):
                 raise RunError(self.health.conflict(link, min(taken)))
 
-    def _place(self, scenario: Scenario) -> None:
+    def place(self, scenario: Scenario) -> None:
         with self.feed.lock:
             self.feed.flush()
+            if self.recorder and self.recorder in self.feed.sinks:
+                self.recorder.end_run(self.summary())
+            elif self.recorder:
+                self.feed.sinks.append(self.recorder)
+                self.rig.log_frames()
+                self.rig.touch()
             self.rig.reset()
             self.feed.reader.forget()
             self.feed.events.clear()
             self._counts_before = self.links.wires["links"].copy()
             self.wall_s = 0.0
-            self.runner.post(st.Mail.PLACE)
-            self.announce(scenario)
+            self.load(st.Mail.PLACE, "restart", scenario)
 
     def _hold_in_lockstep(self, deadline: float) -> bool:
         """One try at RESET, JOIN and the hold. A peer that joins late makes it not count."""

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 Lockstep = Annotated[
     bool, typer.Option("--lockstep", help="Wait for the ECU instead of the wall clock.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hilbench.cli.common import Json, Lockstep, Overrides
+from hilbench.cli.common import Force, Json, Lockstep, Overrides
 
 
 def command(
@@ -13,6 +13,10 @@ def command(
         Path | None, typer.Argument(help="A config file; none plays the demo.")
     ] = None,
     lockstep: Lockstep = False,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record the run to this MCAP file.")
+    ] = None,
+    force: Force = False,
     overrides: Overrides = None,
     json: Json = False,
 ) -> None:
@@ -29,6 +33,8 @@ def command(
         loaded, display = load_config(config, overrides), RunDisplay()
         bench = Bench(loaded, lockstep, display.stage)
         display.follow(bench)
+        if record:
+            bench.record(record, force)
         running = False
         try:
             with display, bench:

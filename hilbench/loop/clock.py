@@ -3,6 +3,7 @@
 from hilbench.libc import now_ns, sleep_until
 from hilbench.loop import state as st
 from hilbench.loop.journal import count_latency, note
+from hilbench.loop.tape import cue_tick
 from hilbench.native import Record, compiled, i64, inner
 
 
@@ -20,6 +21,8 @@ def wait_until(deadline_ns: int, spin_ns: int) -> int:
 @inner
 def await_tick(rig: Record) -> int:
     """Returns the lateness. After a stall, `catch_up` says how many more ticks are overdue."""
+    if rig.setup.replay:
+        return cue_tick(rig)
     run, period = rig.run, rig.setup.period_ns
     run.epoch_ns = run.epoch_ns or now_ns() - run.bus_tick * period
     deadline = run.epoch_ns + run.bus_tick * period
@@ -34,13 +37,15 @@ def await_tick(rig: Record) -> int:
 
 @inner
 def book_timing(rig: Record, wires: Record, late: int, work: int) -> None:
-    run, values = rig.run, rig.world.values
-    lost = run.delay_overflow
-    for i in range(wires.link_count):
-        lost += wires.links[i].dropped + wires.links[i].overflow
+    run, values, now = rig.run, rig.world.values, rig.now
+    if not rig.setup.replay:
+        now.late_ns, now.work_ns, now.lost_frames = late, work, 0
+        for i in range(wires.link_count):
+            now.lost_frames += wires.links[i].dropped + wires.links[i].overflow
+    work, lost = now.work_ns, now.lost_frames + run.delay_overflow
     if run.released:
         count_latency(run, i64(st.WORK), work)
-        if not rig.setup.lockstep:
+        if rig.setup.timed:
             count_latency(run, i64(st.LATENESS), late)
             run.missed += late + work > rig.setup.period_ns
             if late + work > rig.setup.stall_ns and not run.stalled:

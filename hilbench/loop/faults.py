@@ -9,7 +9,7 @@ from hilbench.libc import memcpy
 from hilbench.loop import state as st
 from hilbench.native import Record, address, cells, i64, inner
 from hilbench.quantities import CELLS
-from hilbench.world.script import RUNNING
+from hilbench.world.script import RUNNING, WAITING
 
 _FRAME_BYTES = FRAME.itemsize
 
@@ -35,7 +35,8 @@ def distort(rig: Record, plan: Record) -> None:
         if fault.kind >= st.DROP:
             continue
         action, value = plan.script.actions[fault.action], rig.sensed[fault.target]
-        if fault.kind == st.LAG:
+        # Not while it is staged: its history must begin at a tick that a replay knows.
+        if fault.kind == st.LAG and WAITING <= action.state <= RUNNING:
             rig.history[i, fault.age % st.HISTORY] = value
             value = rig.history[i, max(fault.age - fault.amount, 0) % st.HISTORY]
             fault.age += 1

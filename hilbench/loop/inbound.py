@@ -7,10 +7,16 @@ from hilbench.loop.faults import frame_faults, hold_back
 from hilbench.loop.journal import count_latency, log_frame, note
 from hilbench.loop.lockstep import is_waiting, screen
 from hilbench.loop.state import Happened, Outcome
+from hilbench.loop.tape import cue_frames, is_cued
 from hilbench.native import Record, cells, i64, inner, load
-from hilbench.signals.codec import ACCEPTED, Codec, decode, expire, find, is_own
+from hilbench.signals.codec import ACCEPTED, Codec, decode, expire, find, is_intact, is_own
 
 _POLL_MS = 20  # how often a wait looks for a halt
+
+
+@inner
+def _is_live(rig: Record) -> bool:
+    return not (rig.setup.lockstep or rig.setup.replay)
 
 
 @inner
@@ -28,7 +34,7 @@ def _take(rig: Record, codec: Codec, message: int, frame: Record) -> int:
             note(rig, Happened.REJECTED, message, i64(status))
     elif was_timed_out:
         note(rig, Happened.RECOVERED, message, i64(0))
-    if status == ACCEPTED and received.response_ns >= 0 and not rig.setup.lockstep:
+    if status == ACCEPTED and received.response_ns >= 0 and _is_live(rig):
         values.response = received.response_ns * 1e-9
         if rig.run.released:
             count_latency(rig.run, i64(st.RESPONSE), received.response_ns)
@@ -51,7 +57,7 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
         if rig.setup.lockstep:
             wait(wires, i64(_POLL_MS))  # which also ends when a full queue has room again
             flush(wires, now)
-        for i in range(receive(wires)):
+        for i in range(cue_frames(rig, wires) if rig.setup.replay else receive(wires)):
             frame = wires.inbox[i]
             message, status = i64(find(codec, frame)), st.UNMAPPED
             if message < 0 and is_own(codec, frame):
@@ -61,9 +67,14 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
                 continue
             if message >= 0:
                 lost, delay_ns, _ = frame_faults(rig, inbound, message)
-                withheld = lost or hold_back(rig, frame, inbound, message, delay_ns)
-                status = st.WITHHELD if withheld else _take(rig, codec, message, frame)
+                if lost or hold_back(rig, frame, inbound, message, delay_ns):
+                    intact = is_intact(codec, message, frame)
+                    status = st.WITHHELD if intact else st.WITHHELD_BROKEN
+                else:
+                    status = _take(rig, codec, message, frame)
             log_frame(rig, frame, inbound, i64(status))
+        if is_cued(rig):
+            continue
         if not rig.setup.lockstep or not is_waiting(rig.handshake):
             break
         if load(rig.control, "halt"):
@@ -79,10 +90,16 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
     """Put the commands of silent messages and dead links to neutral, and count a lost ECU."""
     run, values = rig.run, rig.world.values
     now = run.bus_tick * rig.setup.period_ns
-    cyclic, silent, unheard, link_down, downs = 0, 0, 0, False, 0
+    if not rig.setup.replay:
+        rig.now.links_up = rig.now.link_downs = 0
+        for i in range(wires.link_count):
+            rig.now.links_up |= wires.links[i].up << i
+            rig.now.link_downs += wires.links[i].downs
+    link_down, downs = rig.now.links_up != (1 << wires.link_count) - 1, rig.now.link_downs
+    cyclic, silent, unheard = 0, 0, 0
     for i in range(len(codec.received)):
         received = codec.received[i]
-        judged_at = now if wires.links[received.link].up else st.NEVER
+        judged_at = now if rig.now.links_up >> received.link & 1 else st.NEVER
         if expire(codec, i, judged_at, cells(values)) and received.cyclic:
             note(rig, Happened.TIMED_OUT, i, i64(0))
         if received.cyclic:
@@ -90,9 +107,6 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
             silent += received.timed_out
             unheard += received.last_ns < 0
     run.heard = unheard == 0
-    for i in range(wires.link_count):
-        link_down |= not wires.links[i].up
-        downs += wires.links[i].downs
     # An ECU may fall silent when the scenario cuts its frames or its ignition, until it is back.
     all_silent = cyclic > 0 and silent == cyclic
     if not values.ignition or (all_silent and run.excused_ns >= now > 0):

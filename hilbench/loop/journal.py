@@ -6,12 +6,12 @@ import numpy as np
 
 from hilbench.frames import FRAME
 from hilbench.libc import memcpy
-from hilbench.loop.state import BINS, EVENTS, LOGGED_FRAMES, ROWS, Happened
+from hilbench.loop.state import BINS, EVENTS, LOGGED_FRAMES, ROWS, TICK, Happened
 from hilbench.native import Record, address, cells, compiled, i64, inner, load, store
 from hilbench.quantities import ACTOR, BY_NAME, TIMING, TRAFFIC_CELL
 from hilbench.world.script import DONE, RUNNING
 
-_FRAME_BYTES, _ACTOR_CELLS = FRAME.itemsize, len(ACTOR)
+_FRAME_BYTES, _TICK_BYTES, _ACTOR_CELLS = FRAME.itemsize, TICK.itemsize, len(ACTOR)
 _TIMING_CELL, _TIMING_CELLS = BY_NAME[TIMING[0].name].cell, len(TIMING)
 _BIN_SHIFT, _FIRST_BIN = 46, 1023 << 6  # a float's exponent and top six mantissa bits
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -36,6 +36,7 @@ def has_room(rig: Record) -> bool:
     """Whether the rings can take another tick. Only lockstep waits for that."""
     return (
         rig.row_cursor.written - load(rig.row_cursor, "read") < ROWS - 1
+        and rig.tick_cursor.written - load(rig.tick_cursor, "read") < ROWS - 1
         and rig.event_cursor.written - load(rig.event_cursor, "read") < EVENTS // 2
         and rig.frame_cursor.written - load(rig.frame_cursor, "read") < LOGGED_FRAMES // 2
     )
@@ -73,6 +74,17 @@ def log_frame(rig: Record, frame: Record, direction: int, status: int) -> None:
         memcpy(address(entry.frame), address(frame), _FRAME_BYTES)
         entry.bus_tick, entry.direction, entry.status = rig.run.bus_tick, direction, status
         store(rig.frame_cursor, "written", rig.frame_cursor.written + 1)
+
+
+@inner
+def log_tick(rig: Record) -> None:
+    """With the frames and the requests, this is all that a replay needs."""
+    if rig.setup.log_frames:
+        run, now = rig.run, rig.now
+        now.bus_tick, now.tick, now.catch_up = run.bus_tick, run.tick, run.catch_up
+        now.response_s, now.digest = rig.world.values.response, run.digest
+        memcpy(address(rig.ticks[rig.tick_cursor.written % ROWS]), address(now), _TICK_BYTES)
+        store(rig.tick_cursor, "written", rig.tick_cursor.written + 1)
 
 
 @inner

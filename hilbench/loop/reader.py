@@ -42,17 +42,19 @@ class Reader:
 
     def read(self) -> Batch:
         record = self._rig.record
-        cursors = record["row_cursor"], record["event_cursor"], record["frame_cursor"]
-        ends = [peek(cursor)[0] for cursor in cursors]  # all three at one moment
-        rows, lost = _drain(record["rows"], cursors[0], ends[0])
-        noted, _ = _drain(record["events"], cursors[1], ends[1])
-        frames = record["frames"][:0]
+        # All at one moment, and the ticks first, so that no tick comes before its frames.
+        cursors = [record[f"{ring}_cursor"] for ring in ("tick", "row", "event", "frame")]
+        ends = [peek(cursor)[0] for cursor in cursors]
+        rows, lost = _drain(record["rows"], cursors[1], ends[1])
+        noted, _ = _drain(record["events"], cursors[2], ends[2])
+        frames, ticks = record["frames"][:0], record["ticks"][:0]
         if record["setup"]["log_frames"]:
-            frames, lost_frames = _drain(record["frames"], cursors[2], ends[2])
-            lost += lost_frames
+            frames, lost_frames = _drain(record["frames"], cursors[3], ends[3])
+            ticks, lost_ticks = _drain(record["ticks"], cursors[0], ends[0])
+            lost = max(lost, lost_ticks) + lost_frames
         events = [event for entry in noted.tolist() if (event := self._tell(*entry))]
         events += self._flag_changes(rows)
-        return Batch(rows, sorted(events, key=lambda event: event.time_s), frames, lost)
+        return Batch(rows, sorted(events, key=lambda event: event.time_s), frames, lost, ticks)
 
     def _tell(self, tick: int, what: int, subject: int, detail: int) -> Event | None:
         time_s = tick * self._rig.timing.period_ns / 1e9

@@ -50,6 +50,7 @@ class Rig:
         setup["longest_timeout_ns"] = codec.received["timeout_ns"].max(initial=0)
         for name in ("period_ns", "substeps", "lockstep", "spin_ns"):
             setup[name] = getattr(timing, name)
+        setup["timed"] = not timing.lockstep
         self.reset()
 
     @property
@@ -92,10 +93,11 @@ class Rig:
         return plan.faults.add(fault)
 
     def log_frames(self) -> None:
-        """Put every frame, both ways, into the batches."""
+        """Put every frame, both ways, and every tick's inputs into the batches."""
         self.record["setup"]["log_frames"] = 1
 
     def touch(self) -> None:
         """Write to the rings once, so that no tick waits for the kernel to map a page."""
-        for ring in ("rows", "events", *(["frames"] if self.record["setup"]["log_frames"] else [])):
+        logs = ("frames", "ticks") if self.record["setup"]["log_frames"] else ()
+        for ring in ("rows", "events", *logs):
             self.record[ring].view(np.uint8)[:] = 0

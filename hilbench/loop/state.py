@@ -20,7 +20,8 @@ BINS_PER_OCTAVE, BINS = 64, 64 * 40
 LATENESS, WORK, RESPONSE = range(3)
 
 INBOUND, OUTBOUND = 1, 2
-UNMAPPED, WITHHELD = -1, -2  # a logged frame's status, beside the codec's own
+# A logged frame's status, beside the codec's own. A fault withholds a frame: drops or delays it.
+UNMAPPED, WITHHELD, WITHHELD_BROKEN = -1, -2, -3
 
 
 class Outcome(IntEnum):
@@ -62,6 +63,27 @@ EVENT = np.dtype(_integers("tick", "what", "subject", "detail"), align=True)
 LOGGED = np.dtype([("frame", FRAME), *_integers("bus_tick", "direction", "status")], align=True)
 DELAYED = np.dtype([("frame", FRAME), *_integers("due_ns", "direction", "message")], align=True)
 
+# What a tick took from the clock and the links, and what came of it. `links_up` is a set of bits.
+TICK = np.dtype(
+    [
+        *_integers("bus_tick", "tick", "late_ns", "work_ns", "catch_up"),
+        *_integers("links_up", "link_downs", "lost_frames"),
+        ("response_s", "f8"),
+        ("digest", "u8"),
+    ],
+    align=True,
+)
+
+# The stretch of a recording that a replay plays next.
+TAPE = np.dtype(
+    [
+        *_integers("first_tick", "next", "count"),
+        ("ticks", TICK, (ROWS // 2,)),
+        ("frames", LOGGED, (LOGGED_FRAMES // 2,)),
+    ],
+    align=True,
+)
+
 NOISE, BIAS, DRIFT, STUCK, LAG, DROP, DELAY, CORRUPT = range(8)  # on signals, then on frames
 FAULT = np.dtype(
     [
@@ -81,7 +103,7 @@ PLAN = np.dtype(
 SETUP = np.dtype(
     _integers(
         *("period_ns", "substeps", "lockstep", "spin_ns", "patience_ns", "log_frames"),
-        *("stall_ns", "longest_timeout_ns"),
+        *("stall_ns", "longest_timeout_ns", "timed", "replay"),
     ),
     align=True,
 )
@@ -126,6 +148,8 @@ RIG = np.dtype(
         ("row_cursor", CURSOR),
         ("event_cursor", CURSOR),
         ("frame_cursor", CURSOR),
+        ("tick_cursor", CURSOR),
+        ("now", TICK),
         ("outgoing", FRAME),
         ("handshake", HANDSHAKE),
         ("car", CAR),
@@ -137,7 +161,9 @@ RIG = np.dtype(
         ("delayed", DELAYED, (DELAYED_FRAMES,)),
         ("events", EVENT, (EVENTS,)),
         ("frames", LOGGED, (LOGGED_FRAMES,)),
+        ("ticks", TICK, (ROWS,)),
         ("rows", "f8", (ROWS, CELLS)),
+        ("tape", TAPE),
     ],
     align=True,
 )

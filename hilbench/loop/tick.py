@@ -10,7 +10,14 @@ from hilbench.links.wires import flush
 from hilbench.loop.clock import await_tick, book_timing
 from hilbench.loop.faults import distort
 from hilbench.loop.inbound import gather, supervise
-from hilbench.loop.journal import extend_digest, fill_row, has_room, note_actions, publish_row
+from hilbench.loop.journal import (
+    extend_digest,
+    fill_row,
+    has_room,
+    log_tick,
+    note_actions,
+    publish_row,
+)
 from hilbench.loop.lockstep import announce
 from hilbench.loop.outbound import send_due
 from hilbench.loop.state import Mail, Outcome
@@ -40,9 +47,9 @@ def run_ticks(rigs: np.ndarray, wires: Record, codec: Codec) -> Outcome:
         if outcome != Outcome.RUNNING:
             return outcome
 
+        values.response = math.nan
         late = 0 if rig.setup.lockstep else await_tick(rig)
         woke = run.epoch_ns + run.bus_tick * rig.setup.period_ns + late
-        values.response = math.nan
         outcome = gather(rig, wires, codec)
         if outcome != Outcome.RUNNING:
             return outcome
@@ -65,6 +72,7 @@ def run_ticks(rigs: np.ndarray, wires: Record, codec: Codec) -> Outcome:
         book_timing(rig, wires, late, now_ns() - woke)
         if run.released:
             publish_row(rig)
+        log_tick(rig)
         run.bus_tick += 1
 
 

@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from hilbench.native import Record, inner
+from hilbench.signals.bits import get_split
 from hilbench.signals.tables import ADD, CRC, CUSTOM
 
 
@@ -28,6 +29,8 @@ def checksum(byte_tables: np.ndarray, protection: Record, frame: Record, counter
     """The checksum that a frame should carry, or -1 if a user's function failed on it."""
     data, length, method = frame.data, np.int64(frame.length), protection.method
     if method == CUSTOM:
+        if not protection.function:  # a replay runs none, and marks a frame that failed by its port
+            return -1 if frame.port else get_split(data, protection.checksum)
         for at in range(length):
             protection.scratch[at] = data[at] & protection.covered[at]
         copy = protection.scratch.ctypes.data

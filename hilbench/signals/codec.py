@@ -1,6 +1,6 @@
 """The compiled codec, as the loop calls it. `mapping.build_mapping` makes its tables."""
 
-from hilbench.signals.decoder import decode, expire, find, is_own
+from hilbench.signals.decoder import decode, expire, find, is_intact, is_own
 from hilbench.signals.encoder import changed, encode, mark_sent
 from hilbench.signals.tables import (
     ACCEPTED,
@@ -27,6 +27,7 @@ __all__ = [
     "encode",
     "expire",
     "find",
+    "is_intact",
     "is_own",
     "mark_sent",
 ]

@@ -148,6 +148,21 @@ def _time_echo(message: Record, echo: Record, stamps: np.ndarray, stamp_ns: int)
         message.last_echo = echo.pattern
 
 
+@inner
+def is_intact(codec: Codec, i: int, frame: Record) -> bool:
+    """Whether a frame of received message `i` has the right length and checksum."""
+    message = codec.received[i]
+    protection = message.protection
+    if frame.length != message.length or protection.method == UNCHECKED:
+        return frame.length == message.length
+    counter = get_split(frame.data, protection.counter)
+    return (
+        get_split(frame.data, protection.checksum)
+        == checksum(codec.byte_tables, protection, frame, counter)
+        and get(frame.data, protection.id_nibble) == protection.id_nibble_value
+    )
+
+
 @compiled
 def decode(codec: Codec, i: int, frame: Record, now_ns: int, values: np.ndarray) -> int:
     """Check a frame of received message `i` and, if it is ACCEPTED, write its commands."""
@@ -158,15 +173,11 @@ def decode(codec: Codec, i: int, frame: Record, now_ns: int, values: np.ndarray)
         message.bad_length += 1
         message.damaged += 1
         return BAD_LENGTH
-    counter = get_split(frame.data, protection.counter)
-    if protection.method != UNCHECKED and (
-        get_split(frame.data, protection.checksum)
-        != checksum(codec.byte_tables, protection, frame, counter)
-        or get(frame.data, protection.id_nibble) != protection.id_nibble_value
-    ):
+    if not is_intact(codec, i, frame):
         message.bad_checksum += 1
         message.damaged += 1
         return BAD_CHECKSUM
+    counter = get_split(frame.data, protection.counter)
     if protection.counter_states and not _in_sequence(message, counter):
         message.bad_counter += 1
         return BAD_COUNTER

@@ -63,9 +63,12 @@ class Mapping:
 
 
 def build_mapping(
-    buses: list[Bus], send: dict[str, Any], receive: dict[str, Any], folder: Path
+    buses: list[Bus], send: dict[str, Any], receive: dict[str, Any], folder: Path | None
 ) -> Mapping:
-    """`folder` is the config's: the path of a user's checksum function starts there."""
+    """`folder` is the config's: the path of a user's checksum function starts there.
+
+    Without a folder no such function is loaded, which is for replays.
+    """
     loaded = {dbc: load_dbc(dbc) for dbc in dict.fromkeys(b.dbc for b in buses) if dbc}
     databases = [loaded[bus.dbc] if bus.dbc else None for bus in buses]
     return map_databases(buses, databases, send, receive, folder)
@@ -76,7 +79,7 @@ def map_databases(
     databases: list[Database | None],
     send: dict[str, Any],
     receive: dict[str, Any],
-    folder: Path,
+    folder: Path | None,
 ) -> Mapping:
     """`build_mapping`, for DBCs that are already loaded."""
     mapping = Mapping(databases)
@@ -100,7 +103,7 @@ def _ns(milliseconds: float) -> int:
 
 
 class _Builder:
-    def __init__(self, mapping: Mapping, buses: list[Bus], folder: Path) -> None:
+    def __init__(self, mapping: Mapping, buses: list[Bus], folder: Path | None) -> None:
         self.rows = Rows()
         self.unprotected: list[str] = []
         self._mapping, self._buses, self._folder = mapping, buses, folder

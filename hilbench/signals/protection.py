@@ -39,7 +39,7 @@ def piece_names(signal: str | list[str] | None) -> list[str]:
 
 
 def build_protection(
-    rows: Rows, key: str, table: MessageTable, message: Message, folder: Path
+    rows: Rows, key: str, table: MessageTable, message: Message, folder: Path | None
 ) -> Protection:
     row: Row = {}
     with located(f"{key}.checksum"):
@@ -153,7 +153,9 @@ def _method(rows: Rows, recipe: Recipe) -> Row:
     }
 
 
-def _custom(checksum: Checksum, message: Message, folder: Path) -> Row:
+def _custom(checksum: Checksum, message: Message, folder: Path | None) -> Row:
+    if folder is None:
+        return {"method": tables.CUSTOM}
     function = compile_checksum(checksum.function or "", folder)
     for counter in range(16):
         data = (ctypes.c_uint8 * 64)(*[17 * counter] * 64)
