@@ -1,9 +1,9 @@
 """ACC: holds the set speed, or the gap d0 + h v to the car ahead, down to a stop and off again."""
 
 from firmware_stubs.calibration import Calibration
-from firmware_stubs.car import CAR, Car, Target
+from firmware_stubs.car import Car
+from firmware_stubs.radar import CAR, Target
 
-_HALF_LANE_M = 1.75
 _LOOK_AHEAD_S = 1.0  # a car that is moving into the lane counts this much earlier
 _HOLD_MPS2 = -1.0
 _OVERRIDE_THROTTLE = 0.03
@@ -35,7 +35,7 @@ class Acc:
             aside = min(
                 abs(target.lateral), abs(target.lateral + _LOOK_AHEAD_S * target.lateral_rate)
             )
-            if target.kind == CAR and target.range > 0 and aside < _HALF_LANE_M:
+            if target.kind == CAR and target.range > 0 and aside < tune.half_lane_m:
                 wanted = min(wanted, self._follow(car, target, switches["TimeGap"]))
         wanted = max(min(wanted, 0.0) if overruled else wanted, -tune.max_decel_mps2)
         step = tune.max_jerk_mps3 * self._period_s

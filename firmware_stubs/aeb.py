@@ -1,22 +1,27 @@
 """AEB: warns, then brakes, when the gap falls to what braking would use up."""
 
 from firmware_stubs.calibration import Calibration
-from firmware_stubs.car import GRAVITY, PEDESTRIAN, Car, Target
+from firmware_stubs.car import GRAVITY, Car
+from firmware_stubs.radar import PEDESTRIAN, Target
 
 _HALF_WIDTH_M = {False: 0.75, True: 0.55}  # of a car; of a pedestrian, with a margin
 _HORIZON_S = 5.0
 _HOLD_S = 2.0  # how long it keeps the car standing
+_RELEASE_S = 0.15  # outlasts a gap in the radar's list
 
 
 class Aeb:
     def __init__(self, calibration: Calibration, period_s: float) -> None:
         self._tune, self._half_width = calibration.aeb, calibration.car.width_m / 2
-        self._period_s, self._standing_s = period_s, 0.0
+        self._period_s, self._standing_s, self._clear_s = period_s, 0.0, 0.0
         self.warning = self.braking = False
 
     def step(self, car: Car, targets: list[Target]) -> float | None:
         """The acceleration to ask for, or None."""
         tune = self._tune
+        if not targets and not self.braking:
+            self.warning = False
+            return None
         threats = [target for target in targets if self._is_in_path(target)]
         reachable = min(tune.reachable_decel_mps2, car.mu * GRAVITY)
 
@@ -29,7 +34,8 @@ class Aeb:
         if self.braking:
             self._standing_s = self._standing_s + self._period_s if car.speed < 0.1 else 0.0
             closing = any(t.range_rate < 0.3 or t.accel < -1 for t in threats)
-            self.braking = self._standing_s < _HOLD_S and (closing or car.speed < 3)
+            self._clear_s = 0.0 if closing or car.speed < 3 else self._clear_s + self._period_s
+            self.braking = self._standing_s < _HOLD_S and self._clear_s < _RELEASE_S
             self.warning = self.braking
         else:
             armed = bool(threats) and car.driving and car.speed > tune.min_speed_mps

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 Calibration = SimpleNamespace  # calibration.abs.gain_per_s
 FOLDER = Path(__file__).parent / "calibrations"
+_DIVISORS = ("wheelbase_m", "steering_ratio", "track_m", "reference_lag_s", "reachable_decel_mps2")
 
 
 def load_calibration(name: str = "sedan") -> Calibration:
@@ -24,6 +25,8 @@ def load_calibration(name: str = "sedan") -> Calibration:
                 )
             if type(value) not in (int, float) or not math.isfinite(value):
                 raise ValueError(f"{group}.{key} = {value!r}: must be a number")
+            if key in _DIVISORS and value <= 0:
+                raise ValueError(f"{group}.{key} = {value!r}: must be above zero")
             tables[group][key] = value
     return SimpleNamespace(
         **{
