@@ -38,7 +38,7 @@ class Table(NamedTuple):
 
 
 class Page:
-    """Parts in the order they are added. All text is escaped."""
+    """Parts in the order they are added. All text is escaped, except `markup`."""
 
     def __init__(self, title: str) -> None:
         self.title = title
@@ -51,8 +51,11 @@ class Page:
     def text(self, text: str) -> None:
         self._parts.append(f"<p>{escape(text)}</p>")
 
+    def markup(self, html: str) -> None:
+        self._parts.append(html)
+
     def tables(self, tables: Iterable[Table]) -> None:
-        self._grid(map(_table, tables))
+        self._grid(map(table_html, tables))
 
     def plots(self, figures: Iterable[Any]) -> None:
         added = {f"plot-{n}": made for n, made in enumerate(figures, len(self._figures))}
@@ -103,10 +106,14 @@ def check_target(path: Path) -> None:
         raise InputError(f"{path}: there is no folder {path.parent}")
 
 
-def figure(title: str, x_label: str, y_label: str, **options: Any) -> Any:
-    """An empty Bokeh figure in the reports' style."""
+def require_bokeh() -> None:
     if not find_spec("bokeh"):
         raise InputError("plots need Bokeh: pip install 'hilbench[plots]'")
+
+
+def figure(title: str, x_label: str, y_label: str, **options: Any) -> Any:
+    """An empty Bokeh figure in the reports' style."""
+    require_bokeh()
     from bokeh import plotting
 
     options = {"height": 340, "sizing_mode": "stretch_width", "tools": _TOOLS, **options}
@@ -128,7 +135,7 @@ def lines(made: Any, x: Any, series: dict[str, Any], legend_at: str = "top_left"
     return made
 
 
-def _table(table: Table) -> str:
+def table_html(table: Table) -> str:
     styles = [' class="right"' if header.startswith(">") else "" for header in table.headers]
 
     def row(tag: str, cells: Iterable[str]) -> str:
