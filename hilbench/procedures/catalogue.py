@@ -14,6 +14,13 @@ NAMES = (
     "aeb-r152",
     "aeb-fmvss127",
     "aeb-ncap",
+    "acc",
+    "lka",
+    "abs",
+    "steady-circle",
+    "step-steer",
+    "lane-change",
+    "robustness",
 )
 
 

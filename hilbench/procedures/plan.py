@@ -19,7 +19,7 @@ from hilbench.settings import convert, merge, parse_overrides
 from hilbench.world.scenario import Scenario
 
 MAX_CASES = 10_000
-SOFTWARE_ECU = {"ecu": {"stub": ["esc", "abs", "acc", "aeb"]}}
+SOFTWARE_ECU = {"ecu": {"stub": ["esc", "abs", "acc", "aeb", "lka"]}}
 _LEAST_RATE_HZ = 100
 _SCENE_TABLES = ("road", "start", "driver", "traffic", "event")
 

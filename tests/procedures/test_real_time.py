@@ -1,0 +1,116 @@
+"""The same cases on the wall clock. On a busy machine a late bench is a right answer."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from hilbench import Bench
+from hilbench.procedures.plan import Plan, load_test_config, parked
+from hilbench.procedures.suite import run_plan
+from hilbench.quantities import BY_NAME
+
+QUICK = [
+    "procedure.sine-with-dwell.a_deg=27.4",
+    "procedure.lka.speeds_kph=60",
+    "procedure.acc.speed_kph=60",
+    "procedure.robustness.speed_kph=60",
+    "procedure.robustness.fault_s=1",
+    "procedure.step-steer.speed_kph=60",
+    "procedure.steady-circle.radius_m=40",
+]
+FAMILIES = [
+    ["sine-with-dwell/left-last", "lka/keep-60-0.5-left"],
+    ["aeb-ncap/CPNA-20-25", "abs/adhesion-0.8", "lane-change/left-40"],
+    ["acc/next-lane-left", "aeb-r152/stopped-20"],
+    ["robustness/IMU-silence"],
+    ["step-steer/left"],
+    ["steady-circle/left"],
+]
+BUSY = ("the bench was", "the ECU was silent", "not run, because they build")
+
+
+def run(titles, lockstep, sink=None, overrides=()):
+    config = load_test_config(None, [*QUICK, *overrides])
+    plan = Plan(config, [title.partition("/")[0] for title in titles], titles)
+    with Bench(parked(config).private(), lockstep) as bench:
+        if sink:
+            bench.add_sink(sink)
+        return list(run_plan(bench, plan))
+
+
+def test_one_case_of_each_family_gets_the_same_verdict_on_both_clocks():
+    def both(titles):
+        chosen = [*(t.partition("/")[0] for t in titles), *(f"--case={t}" for t in titles)]
+        command = [sys.executable, "-m", "hilbench", "test", "--json", *chosen]
+        command += [f"--set={override}" for override in QUICK]
+        done = (subprocess.run([*command, clock], capture_output=True) for clock in clocks)
+        return [json.loads(each.stdout)["results"] for each in done]
+
+    clocks, compared = ("--lockstep", "--realtime"), 0
+    with ThreadPoolExecutor(len(FAMILIES)) as pool:  # they mostly wait
+        pairs = list(pool.map(both, FAMILIES))
+    for stepped, timed in pairs:
+        assert {result["verdict"] for result in stepped} == {"pass"}
+        for result in timed:
+            assert result["verdict"] == "pass" or result["reason"].startswith(BUSY), result
+            compared += result["verdict"] == "pass"
+            assert result["digest"] is None
+    print(f"{compared} cases were valid in real time")
+
+
+def test_between_cases_the_bus_goes_on_and_no_signal_of_the_car_jumps():
+    batches = []
+    titles = ["sine-with-dwell/left-last", "sine-with-dwell/right-1.5A"]
+    overrides = ["procedure.sine-with-dwell.speed_kph=40"]
+    results = run(titles, False, lambda batch: batches.append(batch.rows), overrides)
+    assert all(r.verdict == "pass" or r.reason.startswith(BUSY) for r in results)
+    rows = np.concatenate(batches)
+    column = {name: rows[:, quantity.cell] for name, quantity in BY_NAME.items()}
+    assert (column["speed"][0], column["gear"][0], column["standstill"][-1]) == (0, 0, 1)
+    assert (np.diff(column["tick"]) == 1).all()
+    # In a millisecond, even the robot and the tyres at their limit change no more than this.
+    most = {"speed": 0.02, "wheel_speed_fl": 0.3, "yaw_rate": 0.02, "steer_wheel_angle": 0.03}
+    for name, step in most.items():
+        assert np.abs(np.diff(column[name])).max() < step, name
+
+
+@pytest.mark.parametrize("stalls", [3, 1])
+def test_a_stalled_bench_makes_that_attempt_invalid(tmp_path, stalls):
+    """The judge would pass anything, so only the bench's own books can say invalid."""
+    (tmp_path / "idle.py").write_text(
+        "from hilbench.procedures.findings import Findings\n"
+        "from hilbench.procedures.procedure import Case, Procedure\n"
+        "def judge(run):\n"
+        "    found = Findings()\n"
+        "    found.require('speed', run['speed'].max(), '<', 1)\n"
+        "    return found\n"
+        "scenario = {'event': [{'at_s': 0.3, 'set': {'user_0': 1}}, {'at_s': 1.5, 'stop': True}]}\n"
+        "PROCEDURE = Procedure('idle', '', lambda s: [Case('only', scenario, ['speed'], judge)])\n"
+    )
+    program = (
+        "import hilbench, msgspec\n"
+        "from hilbench.procedures import plan, suite\n"
+        "with hilbench.Bench(plan.load_test_config().private()) as bench:\n"
+        "    bench.add_sink(lambda b: [print(e.text, flush=True) for e in b.events])\n"
+        "    (result,) = suite.run_procedures(bench, ['idle.py'])\n"
+        "print(msgspec.json.encode(result).decode())\n"
+    )
+    command, left = [sys.executable, "-c", program], stalls
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            if line.startswith("user_0") and left:
+                left -= 1
+                process.send_signal(signal.SIGSTOP)
+                time.sleep(0.05)
+                process.send_signal(signal.SIGCONT)
+    result = json.loads(line)
+    assert result["retried"][0].startswith(BUSY)
+    if stalls == 3 or result["verdict"] != "pass":
+        assert (result["verdict"], result["criteria"]) == ("invalid", [])
+        assert result["reason"].startswith(BUSY) and len(result["retried"]) == 2
