@@ -11,6 +11,8 @@ _HOMES = {
     "InputError": "hilbench.errors",
     "Plant": "hilbench.plant.plant",
     "RemoteBench": "hilbench.telemetry.remote",
+    "Recording": "hilbench.telemetry.reader",
+    "Replay": "hilbench.bench.replay",
     "RunError": "hilbench.errors",
     "load_config": "hilbench.bench.config",
 }

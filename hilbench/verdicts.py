@@ -64,6 +64,8 @@ class CaseResult(Struct):
     response_us: Percentiles | None = None
     events: list[Event] = field(default_factory=list)  # timed from the start of the case
     plots: list[Plot] = field(default_factory=list)
+    recording: str | None = None  # kept if it did not pass
+    recording_from_s: float = 0.0  # where in it the run-up begins
 
     @property
     def title(self) -> str:

@@ -66,7 +66,7 @@ class Session:
         with ExitStack() as stack:
             stack.callback(self.stop_recording)
             if config.telemetry.endpoint:
-                self.publisher = self._publish()
+                self.publisher = self.publish()
                 stack.callback(self.publisher.close)
                 self.feed.sinks.append(self.publisher)
             priority = Priority(not self.lockstep, config.bench.core)
@@ -225,7 +225,7 @@ class Session:
         self.failure = cause + (self.ecu.last_output() if self.ecu and about_ecu else "")
         raise RunError(self.failure)
 
-    def _publish(self) -> Publisher:
+    def publish(self) -> Publisher:
         every = ticks_per_sample(self.config.period_ns, self.config.telemetry.rate_hz)
         try:
             signals = self.rig.mapping.codec.latest

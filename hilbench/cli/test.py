@@ -39,6 +39,10 @@ def command(
     ] = None,
     junit: Annotated[Path | None, Option(help="Write JUnit XML.")] = None,
     report: Annotated[Path | None, Option(help="Write one HTML file that opens offline.")] = None,
+    recordings: Annotated[
+        Path, Option(metavar="DIR", help="Keep recordings of cases that do not pass here.")
+    ] = Path("hilbench-recordings"),
+    no_recordings: Annotated[bool, Option("--no-recordings", help="Record nothing.")] = False,
     list_only: Annotated[
         bool, Option("--list", help="List the procedures, their parameters and cases.")
     ] = False,
@@ -59,7 +63,12 @@ def command(
             print_plan(plan, json)
             return
         check_targets(junit, report)
-        session = TestSession(plan, config is None if lockstep is None else lockstep, resume)
+        session = TestSession(
+            plan,
+            config is None if lockstep is None else lockstep,
+            resume,
+            None if no_recordings else recordings,
+        )
         suite, display = session.suite, SuiteDisplay(session.lockstep)
         try:
             with display:

@@ -3,6 +3,7 @@
 import platform
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 
 from hilbench.bench.bench import Bench
 from hilbench.errors import InputError, RunError
+from hilbench.procedures.keeper import Keeper
 from hilbench.procedures.plan import Plan, ignored_keys, parked
 from hilbench.procedures.suite import Progress, run_plan
 from hilbench.verdicts import CaseResult, Suite, overall
@@ -54,7 +56,14 @@ class TestSession:
 
     __test__ = False
 
-    def __init__(self, plan: Plan, lockstep: bool, journal: Path | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        lockstep: bool,
+        journal: Path | None = None,
+        recordings: Path | None = None,
+    ) -> None:
+        self._recordings = recordings
         self.plan, self.lockstep, config = plan, lockstep, plan.config
         self.suite = Suite(
             config=config.name,
@@ -95,7 +104,9 @@ class TestSession:
         finished = self._journal.finished if self._journal else {}
         try:
             with Bench(parked(self.plan.config).private(), self.lockstep, stage) as bench:
-                yield from run_plan(bench, self.plan, finished, progress)
+                folder, notes = self._recordings, self.suite.notes
+                with Keeper(bench, folder, notes) if folder else nullcontext() as keeper:
+                    yield from run_plan(bench, self.plan, finished, progress, keeper)
         except RunError as error:  # it did not open, which CI must see in the reports too
             yield CaseResult("bench", "start", "invalid", reason=str(error))
 

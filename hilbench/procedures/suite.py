@@ -14,10 +14,12 @@ invalid results instead of an exception. A plan's config may differ from the ben
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from hilbench.bench.bench import Bench
 from hilbench.errors import InputError, RunError
 from hilbench.procedures.attempt import attempt
+from hilbench.procedures.keeper import Keeper
 from hilbench.procedures.plan import Chosen, Plan, Series, matches
 from hilbench.procedures.procedure import Case
 from hilbench.procedures.run_up import NoStart, NotReady, RunUp
@@ -40,15 +42,22 @@ def run_plan(
     plan: Plan,
     finished: Mapping[str, CaseResult] | None = None,
     progress: Progress = lambda title, left: None,
+    keeper: Keeper | None = None,
 ) -> Iterator[CaseResult]:
     """Yields each result as its case ends. Those in `finished`, by title, are not run again."""
-    return iter(_Runner(bench, plan, finished or {}, progress))
+    return iter(_Runner(bench, plan, finished or {}, progress, keeper))
 
 
 class _Runner:
     def __init__(
-        self, bench: Bench, plan: Plan, finished: Mapping[str, CaseResult], progress: Progress
+        self,
+        bench: Bench,
+        plan: Plan,
+        finished: Mapping[str, CaseResult],
+        progress: Progress,
+        keeper: Keeper | None,
     ) -> None:
+        self._keeper = keeper
         self._bench, self._plan, self._finished, self._progress = bench, plan, finished, progress
         self._run_up = RunUp(bench, plan.arming)
         self._given_up = ""  # why no further case can run
@@ -106,7 +115,9 @@ class _Runner:
             return CaseResult(series.name, case.name, "invalid", reason=self._given_up)
         retried: list[str] = []
         while True:
-            result = self._attempt(series, case, is_last=len(retried) == RETRIES)
+            is_last = len(retried) == RETRIES
+            run = partial(self._attempt, series, case, is_last)
+            result = self._keeper.around(title, run, is_last) if self._keeper else run()
             if result.verdict != "invalid" or len(retried) == RETRIES or self._given_up:
                 result.retried = retried
                 return result

@@ -26,7 +26,7 @@ class Link(Struct, frozen=True):
 class Setup(Struct, frozen=True):
     """The config as it was resolved, and what ran it."""
 
-    began_ns: Annotated[int, Meta(ge=0, lt=2**63)]  # Unix time
+    began_ns: Count  # Unix time
     software: dict[str, str]
     clock: Literal["realtime", "lockstep"]
     period_ns: Annotated[int, Meta(ge=1, le=10**9)]

@@ -52,6 +52,7 @@ class Recorder:
         self._blocks: queue.Queue[list[Piece] | None] = queue.Queue(_QUEUED_BLOCKS)
         self._run = self._ticks_before = self._ticks = self._ticks_written = 0
         self._released, self._due = False, 0.0
+        self._origin = 0  # the count of ticks at the end of the first released one
         self._scenes = [(0, *layout.state_layout(()))]  # from which tick, schema, cells
         self._notes = [Entry("dbc", dbc) for dbc in dbcs]
         self._states: list[Piece] = []
@@ -80,6 +81,12 @@ class Recorder:
             if not self._holds and (full or time.monotonic() >= self._due):
                 self._hand_over()
 
+    @property
+    def elapsed_s(self) -> float:
+        """The reader's `elapsed`, of the last tick so far."""
+        ticks = max(self._ticks - self._origin + 1, 0) if self._origin else 0
+        return ticks * self._setup.period_ns / 1e9
+
     @contextmanager
     def holding(self) -> Iterator[None]:
         """Around a request, whose tick is known only once the loop has gone past it."""
@@ -97,7 +104,9 @@ class Recorder:
                 self._hand_over()
                 self._run += self._released  # a run that never left its hold does not count
                 self._released, self._ticks_before, self._scenes = False, self._ticks, []
-            self._released |= kind == "release"
+            if kind == "release":
+                self._released = True
+                self._origin = self._origin or self._ticks_before + bus_tick + 1
             self._request(kind, bus_tick, body)
 
     def scene(self, tick: int, traffic: Sequence[str]) -> None:
