@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack, nullcontext
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -151,16 +152,21 @@ class Session:
                 | {f"{side}_m": 2 * float(body[f"half_{side}"]) for side in ("length", "width")}
                 for (name, actor), body in zip(scenario.traffic.items(), bodies, strict=False)
             ]
+            mapping = self.rig.mapping
+            periods_ms = (mapping.codec.sent["period_ns"] / 1e6).tolist()
             about = {
                 "config": self.config.name,
                 "config_digest": self.config.digest,
                 "clock": "lockstep" if self.lockstep else "realtime",
                 "rate_hz": self.config.bench.rate_hz,
+                "sample_hz": min(self.config.telemetry.rate_hz, self.config.bench.rate_hz),
                 "vehicle": self.config.vehicle,
                 "road": scenario.road,
                 "traffic": traffic,
-                "mapped": sorted(self.rig.mapping.quantities | self.rig.mapping.commands),
-                "signals": self.rig.mapping.signal_names,
+                "mapped": sorted(mapping.quantities),
+                "signals": mapping.signal_names,
+                "periods_ms": dict(zip(mapping.sent_names, periods_ms, strict=True)),
+                "awaited": [*compress(mapping.received_names, mapping.codec.received["cyclic"])],
             }
             with self.feed.lock:
                 self.publisher.describe(msgspec.to_builtins(about))

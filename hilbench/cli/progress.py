@@ -7,8 +7,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from hilbench.bench.bench import Bench
 from hilbench.cli.common import console
 from hilbench.results import Batch
-
-_STYLES = {"scene": "cyan", "ecu": "green", "fault": "magenta", "print": "dim", "recovered": ""}
+from hilbench.views.events import event_line
 
 
 class RunDisplay:
@@ -57,8 +56,7 @@ class RunDisplay:
 
     def _show(self, batch: Batch) -> None:
         for event in batch.events:
-            line = f"{event.time_s:9.3f} s  {event.kind:<9} {event.text}"
-            self._console.print(line, style=_STYLES.get(event.kind, "red"))
+            self._console.print(event_line(event))
         if self._running and not self._bar.disable:
             now, speed = self._bench.time_s, self._bench["speed_kph"]
             self._bar.update(

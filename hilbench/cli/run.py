@@ -17,6 +17,9 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Record the run to this MCAP file.")
     ] = None,
     force: Force = False,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="Also serve a web page that shows the run.")
+    ] = False,
     overrides: Overrides = None,
     json: Json = False,
 ) -> None:
@@ -26,6 +29,7 @@ def command(
     with interruptible():
         from hilbench.bench.bench import Bench
         from hilbench.bench.config import load_config
+        from hilbench.cli.beside import dashboard_of
         from hilbench.cli.progress import RunDisplay
         from hilbench.cli.summary import print_summary
         from hilbench.errors import RunError
@@ -37,7 +41,7 @@ def command(
             bench.record(record, force)
         running = False
         try:
-            with display, bench:
+            with display, bench, dashboard_of(bench, dashboard):
                 running = True
                 display.running()
                 summary = bench.run()

@@ -15,6 +15,9 @@ def command(
     ] = None,
     name: Annotated[str, Option(help="Tells several services on one machine apart.")] = "default",
     start: Annotated[bool, Option("--start", help="Play the scenario at once.")] = False,
+    dashboard: Annotated[
+        bool, Option("--dashboard", help="Also serve a web page that shows and drives it.")
+    ] = False,
     record: Annotated[Path | None, Option(help="Record everything into this MCAP file.")] = None,
     listen: Annotated[
         str | None, Option(metavar="tcp://ADDRESS:PORT", help="Also take requests here, by CURVE.")
@@ -30,15 +33,17 @@ def command(
 
     with interruptible():
         from hilbench.bench.config import load_config
+        from hilbench.cli.beside import dashboard_of
         from hilbench.service.doors import Remote
         from hilbench.service.server import Service
         from hilbench.views.events import event_line
 
         loaded, log = load_config(config, overrides), console(stderr=True)
         remote = Remote(listen, key, allow or ())
-        with Service(
+        service = Service(
             loaded, name, remote, lockstep, record, log.print, lambda e: log.print(event_line(e))
-        ) as service:
+        )
+        with service, dashboard_of(service.operator.bench, dashboard, name) as url:
             session = service.operator.bench.session
             about = {
                 "service": name,
@@ -48,7 +53,7 @@ def command(
             places = ", ".join(f"{what} {where}" for what, where in about.items() if where)
             log.print(f"serving {loaded.name} with the car parked: {places}")
             if json:
-                print_json(about | {"rights": session.rights})
+                print_json(about | {"dashboard": url, "rights": session.rights})
                 console().file.flush()
             if start:
                 service.start()

@@ -51,6 +51,7 @@ def send_due(rig: Record, wires: Record, codec: Codec, values: np.ndarray) -> No
                     lost, delay_ns, bits = frame_faults(rig, outbound, i)
                     encode(codec, i, values, frame, bits)
                     mark_sent(codec, i, frame.stamp_ns)
+                    codec.sent[i].frames -= lost  # it counts those that reach the wire
                     if not (lost or hold_back(rig, frame, outbound, i, delay_ns)):
                         _put(rig, wires, frame, period)
                     stepped = True

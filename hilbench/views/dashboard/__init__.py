@@ -1,0 +1,1 @@
+"""The live web page: a subscriber and a client, in a process of its own."""
