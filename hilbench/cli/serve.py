@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hilbench.cli.common import Json, Lockstep, Overrides, console, print_json
+from hilbench.cli.common import Force, Json, Lockstep, Overrides, console, print_json
 
 
 def command(
@@ -18,7 +18,10 @@ def command(
     dashboard: Annotated[
         bool, Option("--dashboard", help="Also serve a web page that shows and drives it.")
     ] = False,
-    record: Annotated[Path | None, Option(help="Record everything into this MCAP file.")] = None,
+    record: Annotated[
+        Path | None, Option(help="Record to this MCAP file, or to dated files in this folder.")
+    ] = None,
+    force: Force = False,
     listen: Annotated[
         str | None, Option(metavar="tcp://ADDRESS:PORT", help="Also take requests here, by CURVE.")
     ] = None,
@@ -35,13 +38,15 @@ def command(
         from hilbench.bench.config import load_config
         from hilbench.cli.beside import dashboard_of
         from hilbench.service.doors import Remote
+        from hilbench.service.recordings import Recordings
         from hilbench.service.server import Service
         from hilbench.views.events import event_line
 
         loaded, log = load_config(config, overrides), console(stderr=True)
         remote = Remote(listen, key, allow or ())
+        files = Recordings(record, force) if record else None
         service = Service(
-            loaded, name, remote, lockstep, record, log.print, lambda e: log.print(event_line(e))
+            loaded, name, remote, lockstep, files, log.print, lambda e: log.print(event_line(e))
         )
         with service, dashboard_of(service.operator.bench, dashboard, name) as url:
             session = service.operator.bench.session

@@ -1,11 +1,9 @@
 """Works the bench for the service. One thread calls all but the methods that only look."""
 
-import itertools
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -16,6 +14,7 @@ from hilbench.errors import HilbenchError, InputError, RunError, located
 from hilbench.procedures.plan import Plan, parked
 from hilbench.procedures.suite import run_plan
 from hilbench.results import Batch, Event, Summary
+from hilbench.service.recordings import Recordings
 from hilbench.service.traces import Traces
 from hilbench.settings import convert
 from hilbench.telemetry import requests as rq
@@ -30,7 +29,11 @@ _PROCEDURE_TABLES = ("procedure", "arming", "radar", "fault")
 
 class Operator:
     def __init__(
-        self, config: Config, lockstep: bool, record: Path | None, log: Callable[[Event], None]
+        self,
+        config: Config,
+        lockstep: bool,
+        record: Recordings | None,
+        log: Callable[[Event], None],
     ) -> None:
         self.config, self._lockstep, self._record, self._log = config, lockstep, record, log
         self._parked = parked(config)
@@ -40,7 +43,6 @@ class Operator:
         self.watchdog: Callable[[], None] = lambda: None
         self.report: Callable[[CaseResult], None] = lambda result: None
         self._case: str | None = None
-        self._recording: Path | None = None
         self._stop_event_parks = False
         self._pause_s, self._reopen_at = _REOPEN_S[0], math.inf
         self._stack = ExitStack()
@@ -53,6 +55,8 @@ class Operator:
         )
         bench.session.watchdog = lambda: self.watchdog()
         bench.add_sink(self._log_events)
+        if self._record:
+            self._record.begin(bench)
         with ExitStack() as stack:
             stack.enter_context(bench)
             bench.run(0)
@@ -60,7 +64,7 @@ class Operator:
         self.bench, self.state = bench, "idle"
 
     def close(self) -> None:
-        self.state, self._recording = "failed", None
+        self.state = "failed"
         self._stack.close()
 
     def tend(self) -> None:
@@ -89,24 +93,24 @@ class Operator:
         if self.state != "failed" and self.bench.time_s > _REOPEN_S[1]:
             self._pause_s = _REOPEN_S[0]
         self.failure = str(error)
-        self.close()
+        with suppress(RunError):  # of a recording that ended early, which was told at the time
+            self.close()
         self._reopen_at = time.monotonic() + self._pause_s
         self._pause_s = min(2 * self._pause_s, _REOPEN_S[1])
         return True
 
     def note(self, text: str) -> None:
-        """Tell the log and the watchers."""
-        session, event = self.bench.session, Event(self.bench.time_s, "control", text)
-        self._log(event)
-        with session.feed.lock:
-            if self.state != "failed" and session.publisher:
-                session.publisher.send("event", asdict(event))
+        """Tell the log, the watchers and the recording."""
+        if self.state == "failed":
+            self._log(Event(self.bench.time_s, "control", text))
+        else:
+            self.bench.session.feed.told.append(("control", text))
 
     # These only look.
 
     def status(self, _: rq.Request) -> rq.Status:
         bench, session = self.bench, self.bench.session
-        summary, plan = bench.summary(), session.rig.plan
+        summary, plan, recorder = bench.summary(), session.rig.plan, session.recorder
         faults = [n for row, n in list(plan.faults.rows.items()) if not plan.program.is_done(row)]
         return rq.Status(
             state=self.state,
@@ -122,7 +126,7 @@ class Operator:
             case=self._case,
             failure=self.failure,
             telemetry=session.publisher.endpoint if session.publisher else None,
-            recording=str(self._recording) if self._recording else None,
+            recording=str(recorder.path) if recorder and not recorder.error else None,
         )
 
     def summary(self, _: rq.Request) -> Summary:
@@ -269,9 +273,3 @@ class Operator:
     def _log_events(self, batch: Batch) -> None:
         for event in batch.events:
             self._log(event)
-
-
-def numbered(path: Path) -> Path:
-    """The first of run-2.mcap, run-3.mcap... that does not exist."""
-    names = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(name for name in names if not name.exists())

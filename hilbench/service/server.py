@@ -20,6 +20,7 @@ from hilbench.results import Event
 from hilbench.service.doors import Doors, Remote
 from hilbench.service.lease import Control
 from hilbench.service.operator import Operator
+from hilbench.service.recordings import Recordings
 from hilbench.settings import convert
 from hilbench.telemetry import requests as rq
 from hilbench.telemetry.control import DEFAULT_SERVICE
@@ -62,7 +63,7 @@ class Service:
         name: str = DEFAULT_SERVICE,
         remote: Remote | None = None,
         lockstep: bool = False,
-        record: Path | None = None,
+        record: Recordings | None = None,
         progress: Callable[[str], None] = lambda stage: None,
         log: Callable[[Event], None] = lambda event: None,
     ) -> None:

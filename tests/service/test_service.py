@@ -10,10 +10,12 @@ import can
 import numpy as np
 import pytest
 import zmq
+from mcap.reader import make_reader
 
 from hilbench import Bench, InputError, RemoteBench, RunError
 from hilbench.service import lease
 from hilbench.service.doors import Remote
+from hilbench.service.recordings import Recordings
 from hilbench.service.server import Service
 from hilbench.telemetry.control import Address, Client, local_endpoint
 from hilbench.telemetry.keys import create_keys
@@ -315,3 +317,23 @@ def test_serve_and_ctl_from_a_shell(cli):
             server.terminate()
             server.communicate()
     assert server.returncode == 128 + signal.SIGTERM
+
+
+def test_a_recording_holds_the_requests_and_a_reopened_bench_gets_a_new_one(
+    private, client, tmp_path
+):
+    first, second = tmp_path / "day.mcap", tmp_path / "day-2.mcap"
+    with serving(private(FOLLOWING), record=Recordings(first), lockstep=True) as service:
+        other = client(service)
+        other.call("start")
+        other.call("set", settings={"mu": 0.4321})
+        assert other.status().recording == str(first)
+        os.kill(service.operator.bench.session.ecu.pid, signal.SIGKILL)
+        eventually(lambda: other.status().recording == str(second))
+    with first.open("rb") as file:
+        messages = make_reader(file).iter_messages(["request", "event"])
+        text = b" ".join(message.data for _, _, message in messages)
+    assert b"0.4321" in text
+    assert b"start, by another" in text
+    with pytest.raises(InputError, match="exists"):
+        Service(private(FOLLOWING), unique(), record=Recordings(first)).__enter__()
