@@ -156,7 +156,7 @@ class Plan:
         if not self.series:
             reasons = "".join(f"\n  {name}: {why}" for name, why in self.left_out.items())
             raise InputError(f"{config.name}: no procedure can run:{reasons}")
-        self._narrow()
+        self._narrow(named=bool(chosen))
         if config.scenario.fault:
             self._prove_faults()
 
@@ -172,20 +172,21 @@ class Plan:
                 names = [case.name for each in series for case in each.cases or each.preliminary]
                 raise InputError(f"no case matches {pattern}; {suggest(pattern, names)}")
 
-    def _narrow(self) -> None:
+    def _narrow(self, named: bool) -> None:
         """Drop the procedures that have nothing to run, so that their preliminaries do not."""
         self.check_patterns(self.series)
         if self.start_at:
-            self.series = self.series[self.series.index(self._holders(self.start_at)[0]) :]
+            self.series = self.series[self.series.index(self._holders(self.start_at, named)[0]) :]
         if self.patterns:
-            holders = [each for pattern in self.patterns for each in self._holders(pattern)]
+            holders = [each for pattern in self.patterns for each in self._holders(pattern, named)]
             self.series = [each for each in self.series if each in holders]
 
-    def _holders(self, pattern: str) -> list[Series]:
-        """A plain name that is known to be one procedure's case is not looked for in others."""
+    def _holders(self, pattern: str, named: bool) -> list[Series]:
+        """A case that is already known is not looked for behind the preliminaries of procedures
+        that the user has not even named."""
         possible = [each for each in self.series if self._may_match(pattern, each)]
         certain = [each for each in possible if each.cases is not None]
-        return certain if certain and not set(pattern) & set("*?[") else possible
+        return certain if certain and not named and not set(pattern) & set("*?[") else possible
 
     def _may_match(self, pattern: str, series: Series) -> bool:
         if series.cases is None:
