@@ -192,11 +192,8 @@ class Session:
             if self.config.ecu.stub is not None and self.ecu.exit_code == _BAD_INPUT:
                 raise InputError(f"{self.config.name}: ecu: {ending}{self.ecu.last_output()}")
             self._fail(ending)
-        if self.runner.call.done():
-            outcome = self.runner.call.result()
-            joining = outcome == st.Outcome.SILENT and not self.rig.run["bus_tick"]
-            if not joining and (cause := self.health.ending(outcome)):
-                self._fail(cause, about_ecu=outcome == st.Outcome.SILENT)
+        if cause := self._ending():
+            self._fail(cause, about_ecu=self.runner.call.result() == st.Outcome.SILENT)
         if cause := self.health.dead_bus():
             self._fail(cause, about_ecu=False)
 
@@ -212,7 +209,7 @@ class Session:
             sim_s=int(run["tick"]) * rig.timing.period_ns / 1e9,
             wall_s=self.wall_s,
             timing="degraded" if run["degraded"] else "ok",
-            invalid=[*filter(None, [self.failure]), *self.health.doubts()],
+            invalid=[*filter(None, [self.failure or self._ending()]), *self.health.doubts()],
             digest=f"{int(run['digest']):016x}",
             config_digest=self.config.digest,
             lateness_us=statistics.percentiles(rig, st.LATENESS),
@@ -225,6 +222,13 @@ class Session:
             sent=statistics.sent_messages(rig),
             received=statistics.received_messages(rig),
         )
+
+    def _ending(self) -> str | None:
+        """Why the loop has given up, if it has. In real time that can be between two calls."""
+        if not self.rig.plans or not (call := self.runner.call).done():
+            return None
+        joining = call.result() == st.Outcome.SILENT and not self.rig.run["bus_tick"]
+        return None if joining else self.health.ending(call.result())
 
     def _fail(self, cause: str, about_ecu: bool = True) -> None:
         self.runner.halt()

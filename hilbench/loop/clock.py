@@ -30,7 +30,7 @@ def await_tick(rig: Record) -> int:
     if run.catch_up:
         run.catch_up -= 1
     else:
-        run.catch_up = min(late // period, rig.control.end_tick - run.tick - 1)
+        run.catch_up = max(min(late // period, rig.control.end_tick - run.tick - 1), 0)
         run.stalled = 0
     return late
 
@@ -51,7 +51,7 @@ def book_timing(rig: Record, wires: Record, late: int, work: int) -> None:
             if late + work > rig.setup.stall_ns and not run.stalled:
                 run.stalled = 1
                 note(rig, st.Happened.STALLED, i64(0), late + work)
-        run.degraded += run.stalled or lost != run.lost_frames
+        run.degraded += run.stalled or (lost != run.lost_frames and run.bus_tick > 0)
     run.lost_frames = lost
     values.lateness, values.work = late * 1e-9, work * 1e-9
     values.missed, values.degraded, values.ecu_lost = run.missed, run.degraded, run.ecu_lost

@@ -12,6 +12,7 @@ from hilbench.native import Record, cells, i64, inner, load
 from hilbench.signals.codec import ACCEPTED, Codec, decode, expire, find, is_intact, is_own
 
 _POLL_MS = 20  # how often a wait looks for a halt
+_BACKLOG_READS = 64  # the most that the first tick spends on emptying the links
 
 
 @inner
@@ -24,7 +25,9 @@ def _take(rig: Record, codec: Codec, message: int, frame: Record) -> int:
     """Decode a frame into the commands, and tell of anything unusual."""
     received, values = codec.received[message], rig.world.values
     was_timed_out = received.timed_out
-    status = decode(codec, message, frame, rig.run.bus_tick * rig.setup.period_ns, cells(values))
+    # What arrived during a stall is as new as the last overdue tick, or the ECU would be blamed.
+    arrived_ns = (rig.run.bus_tick + rig.run.catch_up) * rig.setup.period_ns
+    status = decode(codec, message, frame, arrived_ns, cells(values))
     if status != ACCEPTED:
         rig.run.rejected += 1
         count = (
@@ -53,11 +56,13 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
             entry.frame.stamp_ns = now_ns()
             _take(rig, codec, entry.message, entry.frame)
     give_up_ns = 0
+    backlog = _BACKLOG_READS if _is_live(rig) and run.bus_tick == 0 else 0
     while not rig.setup.lockstep or is_waiting(rig.handshake):
         if rig.setup.lockstep:
             wait(wires, i64(_POLL_MS))  # which also ends when a full queue has room again
             flush(wires, now)
-        for i in range(cue_frames(rig, wires) if rig.setup.replay else receive(wires)):
+        count = cue_frames(rig, wires) if rig.setup.replay else receive(wires)
+        for i in range(count):
             frame = wires.inbox[i]
             message, status = i64(find(codec, frame)), st.UNMAPPED
             if message < 0 and is_own(codec, frame):
@@ -66,6 +71,8 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
             if rig.setup.lockstep and not screen(rig, frame):
                 continue
             if message >= 0:
+                if backlog and codec.received[message].cyclic:
+                    continue  # from before this run: neither a command nor a sign of life
                 lost, delay_ns, _ = frame_faults(rig, inbound, message)
                 if lost or hold_back(rig, frame, inbound, message, delay_ns):
                     intact = is_intact(codec, message, frame)
@@ -73,7 +80,8 @@ def gather(rig: Record, wires: Record, codec: Codec) -> Outcome:
                 else:
                     status = _take(rig, codec, message, frame)
             log_frame(rig, frame, inbound, i64(status))
-        if is_cued(rig):
+        backlog = backlog - 1 if backlog and count else 0
+        if backlog or is_cued(rig):
             continue
         if not rig.setup.lockstep or not is_waiting(rig.handshake):
             break
@@ -96,21 +104,24 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
             rig.now.links_up |= wires.links[i].up << i
             rig.now.link_downs += wires.links[i].downs
     link_down, downs = rig.now.links_up != (1 << wires.link_count) - 1, rig.now.link_downs
-    cyclic, silent, unheard = 0, 0, 0
+    awaited, alive, unheard = 0, 0, 0  # the first two are sets of links
     for i in range(len(codec.received)):
         received = codec.received[i]
-        judged_at = now if rig.now.links_up >> received.link & 1 else st.NEVER
-        if expire(codec, i, judged_at, cells(values)) and received.cyclic:
+        link = 1 << i64(received.link)
+        if not rig.now.links_up & link and received.accepted and not received.timed_out:
+            received.deadline_ns = -1  # even if it has no time-out
+        if expire(codec, i, now, cells(values)) and received.cyclic:
             note(rig, Happened.TIMED_OUT, i, i64(0))
         if received.cyclic:
-            cyclic += 1
-            silent += received.timed_out
+            awaited |= link
+            alive |= 0 if received.timed_out else link
             unheard += received.last_ns < 0
     run.heard = unheard == 0
     # An ECU may fall silent when the scenario cuts its frames or its ignition, until it is back.
-    all_silent = cyclic > 0 and silent == cyclic
-    if not values.ignition or (all_silent and run.excused_ns >= now > 0):
+    silent = alive != awaited
+    if not values.ignition or (silent and run.excused_ns >= now > 0):
         run.excused_ns = now + rig.setup.longest_timeout_ns
-    if link_down or downs != run.link_downs or (all_silent and run.excused_ns < now):
+    went_down = downs != run.link_downs and run.bus_tick > 0  # the links count across restarts
+    if link_down or went_down or (silent and run.excused_ns < now):
         run.ecu_lost += run.released
     run.link_downs = downs

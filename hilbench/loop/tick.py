@@ -116,6 +116,7 @@ def _open_mail(rig: Record) -> None:
             begin_scene(world, car.motion.x, car.motion.y, car.motion.yaw)
         else:
             begin_scene(world, 0.0, scene.start_lateral, scene.start_heading)
+            world.column_angle = world.hold_integral = 0.0
         for again in range(2 if mail == Mail.PLACE else 1):
             if again:
                 act(world, car)  # so that brakes and drive begin where the driver has them

@@ -46,7 +46,8 @@ def actuate(world: Record, car: Record) -> None:
     values, spec = world.values, car.spec
     torque = values.throttle * available_torque(values.speed, spec)
     accel = values.accel_request
-    if values.aeb_accel_request < 0.0:
+    braking_only = values.aeb_accel_request < 0.0
+    if braking_only:
         torque = 0.0
         if not accel < values.aeb_accel_request:
             accel = values.aeb_accel_request
@@ -56,7 +57,7 @@ def actuate(world: Record, car: Record) -> None:
     supply = values.master_pressure
     if force < 0.0:
         torque, supply = 0.0, max(supply, pressure_for(-force, spec))
-    elif force > 0.0 and supply == 0.0:
+    elif force > 0.0 and supply == 0.0 and not braking_only:
         torque = max(torque, min(force * spec.wheel_radius, spec.max_drive_torque))
     direction = 1.0 if values.gear == DRIVE else -1.0 if values.gear == REVERSE else 0.0
     kept = 1.0 - min(max(values.torque_reduction, 0.0), 1.0)

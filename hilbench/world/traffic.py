@@ -3,7 +3,7 @@
 import math
 
 from hilbench.native import Record, inner
-from hilbench.world.road import to_world
+from hilbench.world.road import section_at, to_world
 from hilbench.world.state import PLATE
 
 # A script that changes a value faster than this has put it there; it has not driven it there.
@@ -63,7 +63,9 @@ def move_traffic(world: Record, spec: Record, dt: float) -> None:
         accel = (actor.speed - body.last_speed) / world.dt
         drift = drift if abs(drift) < _JUMP_SPEED else 0.0
         body.accel = accel if abs(accel) < _JUMP_ACCEL else 0.0
-        actor.station += cos * actor.speed * dt
+        bend = scene.road.sections[section_at(scene.road, actor.station)].curvature
+        stretch = max(1.0 - bend * actor.lateral, 0.1)  # an outer lane is longer than the station
+        actor.station += cos * actor.speed * dt / stretch
         actor.lateral += sin * actor.speed * dt
         if dt == 0.0 or actor.gap != body.last_gap:  # the script has set the gap
             actor.station = nose + actor.gap + reach
