@@ -13,6 +13,7 @@ import numpy as np
 WHEELS = ("fl", "fr", "rl", "rr")
 RADAR_OBJECTS = 8
 MAX_ACTORS = 16
+VARIABLES = 16
 NONE = float("nan")
 
 STEERING_MODES = ("hands", "robot", "off", "lane")
@@ -125,6 +126,7 @@ SETTINGS = (
     _("grade", "1", "Rise over run, uphill along x", bounds=(-1.0, 1.0)),
     _("brake_health", "1", "Share of its torque that a brake delivers", WHEELS, 1.0, (), _SHARE),
     _("user", "1", "Free for a scenario to set and a mapping to send", _SPARE),
+    _("variable", "1", "Free for a scenario to set and test", tuple(map(str, range(VARIABLES)))),
 )
 
 COMMANDS = (
@@ -187,6 +189,7 @@ ACTOR = (
     _("gap", "m", "The car's front bumper to its near end, along the road"),
     _("ttc", "s", "That gap over its closing speed"),
     _("clearance", "m", "Distance between its outline and the car's"),
+    _("odometer", "m", "Distance covered at its speed"),
 )
 
 _GROUPS: dict[Role, tuple[Declaration, ...]] = {

@@ -45,7 +45,7 @@ def _spec(v: Vehicle) -> dict[str, object]:
         "track_rear": v.track_rear_m,
         "length": v.length_m,
         "width": v.width_m,
-        "cg_to_nose": v.cg_to_front_m + (v.length_m - v.wheelbase_m) / 2,
+        "cg_to_nose": v.cg_to_nose_m,
         "wheel_radius": v.wheel_radius_m,
         "wheel_inertia": v.wheel_inertia_kgm2,
         "steering_ratio": v.steering_ratio,

@@ -84,6 +84,10 @@ class Vehicle(Table, frozen=True, kw_only=True):
         return self.cg_to_front_m + self.cg_to_rear_m
 
     @property
+    def cg_to_nose_m(self) -> float:
+        return self.cg_to_front_m + (self.length_m - self.wheelbase_m) / 2
+
+    @property
     def weight_share_front(self) -> float:
         return self.cg_to_rear_m / self.wheelbase_m
 

@@ -10,10 +10,16 @@ from hilbench.errors import InputError, suggest
 from hilbench.plant.vehicle import SURFACES
 from hilbench.quantities import ACTOR, BY_NAME, Quantity
 from hilbench.units import UNITS
+from hilbench.world import terms
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _MOVABLE = ("station", "lateral", "speed", "course", "gap")
 _CLAUSE = re.compile(r"\s*(not\s+)?([\w.-]+)\s*(?:(<=|>=|==|!=|<|>)\s*([\w.+-]+))?\s*")
+_STATES = {"begun": terms.STARTED, "done": terms.FINISHED, "holds": terms.HOLDS}
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_SUMMAND = re.compile(rf"({_NUMBER})|(?:({_NUMBER}) ?\* ?)?([\w.-]+)")
+_FORMULA_CLAUSE = re.compile(rf"(.*?) ?(<=|>=|==|!=|<|>) ?({_NUMBER})")
+_HYPOT = re.compile(r"(?:abs|hypot)\(([^()]*)\)(?= [+-] |$)")
 
 
 class Name(NamedTuple):
@@ -57,6 +63,9 @@ class Comparison(NamedTuple):
     cell: int
     test: int  # index into COMPARISONS
     threshold: float
+    weight: float = 1.0
+    constant: float = 0.0
+    event: str = ""  # whose row takes the place of `cell`
 
 
 def _spellings(label: str, quantity: Quantity) -> dict[str, Name]:
@@ -106,9 +115,43 @@ class Names:
     def condition(self, text: str) -> list[list[Comparison]]:
         """Groups joined by `or`, of comparisons joined by `and`."""
         return [
-            [self._comparison(clause) for clause in re.split(r"\sand\s", group)]
+            [term for clause in re.split(r"\sand\s", group) for term in self._clause(clause)]
             for group in re.split(r"\sor\s", " ".join(text.split()))
         ]
+
+    def formula(self, text: str) -> list[Comparison]:
+        """A sum such as "lead.gap - 1.5 * speed + 2", which may begin with abs() or hypot()."""
+        text, found = " ".join(text.split()), []
+        if match := _HYPOT.match(text):
+            for argument in match[1].split(","):
+                *first, last = self._sum(argument.strip())
+                found += [*first, last._replace(test=terms.SQUARE)]
+            found[-1] = found[-1]._replace(test=terms.ROOT)
+            text = f"0{text[match.end() :]}"
+        *first, last = self._sum(text)
+        return [*found, *first, last._replace(test=terms.LESS)]
+
+    def _sum(self, text: str) -> list[Comparison]:
+        parts, found, constant = ["+", *re.split(r" ([+-]) ", text)], [], 0.0
+        for operator, summand in zip(parts[::2], parts[1::2], strict=True):
+            if not (match := _SUMMAND.fullmatch(summand)):
+                raise InputError(f'cannot read {text!r}; write a sum like "gap - 1.5 * speed + 2"')
+            number = float(operator + "1") * float(match[1] or match[2] or 1)
+            if match[3]:
+                name = self.readable(match[3])
+                found.append(Comparison(name.cell, terms.ADD, 0.0, number / name.factor))
+            else:
+                constant += number
+        first, *rest = found or [Comparison(BY_NAME["time"].cell, terms.ADD, 0.0, 0.0)]
+        return [first._replace(constant=constant), *rest]
+
+    def _clause(self, clause: str) -> list[Comparison]:
+        if _CLAUSE.fullmatch(clause) or not (match := _FORMULA_CLAUSE.fullmatch(clause)):
+            return [self._comparison(clause)]
+        if match[1].startswith("not "):
+            return [self._comparison(clause)]
+        *first, last = self.formula(match[1])
+        return [*first, last._replace(test=COMPARISONS.index(match[2]), threshold=float(match[3]))]
 
     def _comparison(self, clause: str) -> Comparison:
         match = _CLAUSE.fullmatch(clause)
@@ -118,6 +161,9 @@ class Names:
                 '"speed_kph < 5 and not aeb_active"'
             )
         negated, label, test, operand = match.groups()
+        event, _, state = label.rpartition(".")
+        if event and state in _STATES and not test:
+            return Comparison(0, _STATES[state], float(bool(negated)), event=event)
         name = self.readable(label)
         if not test:
             return Comparison(name.cell, COMPARISONS.index("==" if negated else "!="), 0.0)

@@ -39,6 +39,8 @@ class Start(Table, frozen=True):
     speed_kph: Speed = 0.0
     lateral_m: Distance = 0.0
     heading_deg: Annotated[float, Meta(ge=-180, le=180)] = 0.0
+    length_m: Length | None = None  # of the car's outline, back from its front bumper
+    width_m: Length | None = None
 
 
 class Radar(Table, frozen=True):
@@ -66,15 +68,33 @@ class Trigger(Table, frozen=True):
     delay_s: NonNegative = 0.0
 
 
+class Meeting(Table, frozen=True):
+    """Formulas for what each of two road users has left to go, and for the other's speed."""
+
+    own_m: str
+    other_m: str
+    other_speed: str = "speed"
+    steady_m: NonNegative = 0.0
+    steady_s: NonNegative = 0.0
+
+
 class Event(Trigger, frozen=True):
     set: dict[str, Any] = field(default_factory=dict)
     over_s: Positive | None = None
     rate: Positive | None = None
-    smooth: bool = False
+    over_m: Positive | None = None
+    accel: Positive | None = None
+    smooth: bool | Literal["cubic"] = False
     sine_hz: Positive | None = None
     for_s: Positive | None = None
     along: str = ""
+    from_here: bool = False
     relative_to: str = ""
+    follow: bool = False
+    meet: Meeting | None = None
+    end: tuple[str, ...] = ()
+    watch: Literal["", "level", "rising", "falling", "either"] = ""
+    held_s: NonNegative = 0.0
     stop: bool = False
 
 

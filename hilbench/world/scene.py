@@ -24,6 +24,8 @@ def build_scene(scene: Record, script: Record, scenario: Scenario) -> Program:
     scene["start_speed"] = scenario.start.speed_kph / 3.6
     scene["start_lateral"] = scenario.start.lateral_m
     scene["start_heading"] = math.radians(scenario.start.heading_deg)
+    scene["own_length"] = scenario.start.length_m or 0.0
+    scene["own_width"] = scenario.start.width_m or 0.0
     scene["radar_range"] = scenario.radar.range_m
     scene["radar_cos"] = math.cos(math.radians(scenario.radar.field_of_view_deg / 2))
     _build_road(scene["road"], scenario.road, program.names)

@@ -34,6 +34,7 @@ SCENE = np.dtype(
     [
         *[(name, "f8") for name in ("start_speed", "start_lateral", "start_heading")],
         *[(name, "f8") for name in ("radar_range", "radar_cos")],
+        *[(name, "f8") for name in ("own_length", "own_width")],  # 0: the vehicle's
         ("actor_count", "i8"),
         ("bodies", BODY, (MAX_ACTORS,)),
         ("road", ROAD),

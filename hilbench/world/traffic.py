@@ -49,7 +49,9 @@ def move_traffic(world: Record, spec: Record, dt: float) -> None:
     """Advance every road user by dt (0 at the start), and find gaps and contact."""
     values, scene = world.values, world.scene
     nose = values.station + spec.cg_to_nose
-    centre = spec.cg_to_nose - 0.5 * spec.length
+    half_length = 0.5 * (scene.own_length if scene.own_length else spec.length)
+    half_width = 0.5 * (scene.own_width if scene.own_width else spec.width)
+    centre = spec.cg_to_nose - half_length
     own_vx = world.cos * values.speed - world.sin * values.vy
     own_vy = world.sin * values.speed + world.cos * values.vy
     values.gap = values.closing_speed = values.ttc = values.clearance = math.nan
@@ -67,13 +69,14 @@ def move_traffic(world: Record, spec: Record, dt: float) -> None:
         stretch = max(1.0 - bend * actor.lateral, 0.1)  # an outer lane is longer than the station
         actor.station += cos * actor.speed * dt / stretch
         actor.lateral += sin * actor.speed * dt
+        actor.odometer += abs(actor.speed) * dt
         if dt == 0.0 or actor.gap != body.last_gap:  # the script has set the gap
             actor.station = nose + actor.gap + reach
         actor.gap = actor.station - reach - nose
         body.last_speed, body.last_lateral, body.last_gap = actor.speed, actor.lateral, actor.gap
 
         actor.x, actor.y, heading = to_world(scene.road, actor.station, actor.lateral)
-        slant = math.atan(drift / actor.speed) if drift and abs(actor.speed) > 1.0 else 0.0
+        slant = math.atan(cos * drift / actor.speed) if drift and abs(actor.speed) > 1.0 else 0.0
         actor.yaw = heading + actor.course + slant
         body.cos, body.sin = math.cos(actor.yaw), math.sin(actor.yaw)
         along, across = cos * actor.speed, sin * actor.speed + drift
@@ -91,7 +94,7 @@ def move_traffic(world: Record, spec: Record, dt: float) -> None:
             world.cos * dy - world.sin * dx,
             body.cos * world.cos + body.sin * world.sin,
             body.sin * world.cos - body.cos * world.sin,
-            (body.half_length, body.half_width, 0.5 * spec.length, 0.5 * spec.width),
+            (body.half_length, body.half_width, half_length, half_width),
         )
         if body.kind == PLATE:
             continue
@@ -100,7 +103,7 @@ def move_traffic(world: Record, spec: Record, dt: float) -> None:
         if actor.clearance == 0.0 and not values.contact:
             values.contact = 1.0
             values.impact_speed = math.hypot(own_vx - body.vx, own_vy - body.vy)
-        breadth = abs(sin) * body.half_length + abs(cos) * body.half_width + 0.5 * spec.width
+        breadth = abs(sin) * body.half_length + abs(cos) * body.half_width + half_width
         in_path = abs(actor.lateral - values.lateral) < breadth and actor.station > values.station
         if in_path and not actor.gap > values.gap:
             values.gap, values.closing_speed, values.ttc = actor.gap, closing, actor.ttc
