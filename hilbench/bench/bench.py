@@ -107,6 +107,11 @@ class Bench:
         self._end_traces()
         self.session.restart(scenario)
 
+    def adopt(self, config: Config) -> None:
+        """Take a config with the same links, ECU and clock. Its vehicle drives from `restart`."""
+        self.config = self.session.config = config
+        self._rig.vehicle = config.vehicle
+
     def swap(self, scenario: tables.Scenario | dict[str, Any], place: bool = False) -> None:
         """Change the scenario while the bus and the clock go on. Ends every trace.
 
