@@ -14,7 +14,7 @@ _EXIT_CODES = {"pass": 0, "fail": 1, "invalid": 3}
 def command(
     procedures: Annotated[
         list[str] | None,
-        typer.Argument(help="Names, or Python files of your own; none runs all that can."),
+        typer.Argument(help="Names, .xosc files or your Python files; none runs all that can."),
     ] = None,
     config: Annotated[
         Path | None, Option(help="A config file; none tests the software ECU.")
@@ -53,12 +53,14 @@ def command(
     from hilbench.cli.interrupts import interruptible
 
     with interruptible():
+        from hilbench.campaign.openscenario.procedure import with_files
         from hilbench.cli.verdicts import SuiteDisplay, print_plan, print_suite
         from hilbench.procedures.plan import Plan, load_test_config
         from hilbench.procedures.session import TestSession
         from hilbench.views.suite_files import check_targets, write_files
 
-        plan = Plan(load_test_config(config, overrides), procedures or (), cases or (), start_at)
+        chosen = with_files(procedures or ())
+        plan = Plan(load_test_config(config, overrides), chosen, cases or (), start_at)
         if list_only:
             print_plan(plan, json)
             return
