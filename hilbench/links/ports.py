@@ -1,6 +1,6 @@
 """Reading and writing one descriptor, compiled, for each kind of link. Nothing here blocks."""
 
-from errno import EAGAIN, EINTR, ENOBUFS, ENOMEM
+from errno import EAGAIN, ECONNRESET, EINTR, ENOBUFS, ENOMEM
 
 from hilbench.frames import BIT_RATE_SWITCH, ERROR, EXTENDED, FD, FRAME, ID_MASK, REMOTE
 from hilbench.libc import CLOCK_MONOTONIC, CLOCK_REALTIME, clock_ns, memcpy
@@ -141,6 +141,8 @@ def read_socket(wires: Record, link: Record, number: int, count: int) -> int:
         if slots == 0:
             break
         got = i64(recvmmsg(fd, start_of(buffers.headers_in), slots, NO_WAIT, 0))
+        if got < 0 and last_error() == ECONNRESET:
+            continue  # the peer left frames unread; those that it sent can still be read
         if got < 0:
             _fail(link, number, last_error())
             break

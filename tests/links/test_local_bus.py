@@ -73,6 +73,14 @@ def test_what_a_peer_sent_just_before_leaving_arrives_and_the_link_stays_up(conn
     assert (loop.counts["up"], loop.counts["sent"], loop.notes) == (1, 2, [])
 
 
+def test_a_last_frame_arrives_from_a_peer_that_left_frames_unread(connect):
+    loop, far = connect("local")
+    with can.Bus(interface="hilbench", channel=far.config.channel) as brief:
+        loop.send(message(1))
+        brief.send(message(2))
+    assert loop.receive(1) == [(2, 0, b"")]
+
+
 def test_a_listener_that_falls_behind_costs_nobody_else_a_frame(connect, join):
     loop, far = connect("local")
     listener = join(far)
