@@ -2,6 +2,8 @@
 
 import random
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -51,7 +53,7 @@ def cpu_s(processes: list[psutil.Process]) -> float:
 def measure() -> list[Row]:
     with served(), RemoteBench(NAME) as bench:
         bare = lateness_p99_us(bench)
-    with watched() as rig, RemoteBench(NAME) as bench:
+    with TemporaryDirectory() as folder, watched(Path(folder)) as rig, RemoteBench(NAME) as bench:
         groups = {"the dashboard's server": [rig.dashboard], "Chromium, no GPU": rig.browser()}
         before = {what: cpu_s(group) for what, group in groups.items()}
         loaded = lateness_p99_us(bench)

@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
@@ -15,7 +16,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from hilbench.views.dashboard.process import dashboard_process
 
-NAME = "benchmark"
+NAME = f"benchmark-{os.getpid()}"
 
 # Nine that decode every message, and one that never reads. They end when their input does.
 _SUBSCRIBERS = """
@@ -47,7 +48,7 @@ class Watched(NamedTuple):
 def served(*options: str, telemetry: str = "") -> Iterator[tuple[int, dict[str, Any]]]:
     """The demo. Gives the process id, and what `--json` printed."""
     command = [sys.executable, "-m", "hilbench", "serve", "--json", "--name", NAME, *options]
-    command += ["--set", f"link.channel={NAME}", "--set", f'telemetry.endpoint="{telemetry}"']
+    command += ["--set", f'link.channel="{NAME}"', "--set", f'telemetry.endpoint="{telemetry}"']
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             lines = itertools.takewhile(lambda line: line != b"}\n", process.stdout)
@@ -57,11 +58,11 @@ def served(*options: str, telemetry: str = "") -> Iterator[tuple[int, dict[str, 
 
 
 @contextmanager
-def watched() -> Iterator[Watched]:
+def watched(recording: Path) -> Iterator[Watched]:
     """With a recording, a dashboard open in Chromium, and ten subscribers, one of them stalled."""
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        pid, about = stack.enter_context(served("--record", folder, telemetry="tcp://127.0.0.1:*"))
+        service = served(f"--record={recording}", telemetry="tcp://127.0.0.1:*")
+        pid, about = stack.enter_context(service)
         command = [sys.executable, "-c", _SUBSCRIBERS, about["telemetry"]]
         stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
         url, server = stack.enter_context(dashboard_process("--port=0", f"--service={NAME}"))

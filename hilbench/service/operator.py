@@ -124,7 +124,7 @@ class Operator:
             invalid=summary.invalid,
             faults=list(dict.fromkeys(faults)),
             case=self._case,
-            failure=self.failure,
+            failure=self.failure or (recorder.error if recorder else None),
             telemetry=session.publisher.endpoint if session.publisher else None,
             recording=str(recorder.path) if recorder and not recorder.error else None,
         )

@@ -46,7 +46,7 @@ class Output:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._dbcs = file, 0
-        indexes = IndexType.ALL & ~IndexType.MESSAGE  # those would be held in memory to the end
+        indexes = IndexType.ATTACHMENT | IndexType.METADATA  # one of chunks would grow in memory
         self._writer = Writer(file, compression=CompressionType.NONE, index_types=indexes)
         self._channels: dict[tuple[str, columns.Schema], int] = {}
         self._writer.start(PROFILE)

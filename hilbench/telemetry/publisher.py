@@ -1,9 +1,13 @@
 """Publishes a run over ZeroMQ: a topic, then JSON with that topic's own sequence number."""
 
+import errno
 import math
+import os
+import socket as sockets
 import time
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -38,12 +42,26 @@ def bind(socket: zmq.Socket, endpoint: str) -> str:
     """Returns the endpoint with any wildcard port filled in."""
     check_endpoint(endpoint)
     try:
+        if endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
+            _require_vacant(Path(endpoint.removeprefix("ipc://")))
         socket.bind(endpoint)
     except zmq.ZMQError as error:
         if error.errno == zmq.EADDRINUSE:
             raise RunError(f"{endpoint} is in use, perhaps by another bench") from None
         raise InputError(f"cannot listen on {endpoint}: {error.strerror}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def _require_vacant(path: Path) -> None:
+    """ZeroMQ deletes whatever has the path: a user's file, or another bench's socket."""
+    if not os.path.lexists(path):
+        return
+    if not path.is_socket():
+        raise InputError(f"cannot listen on ipc://{path}: a file has that name")
+    with sockets.socket(sockets.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if probe.connect_ex(str(path)) != errno.ECONNREFUSED:
+            raise zmq.ZMQError(zmq.EADDRINUSE)
 
 
 class Publisher:

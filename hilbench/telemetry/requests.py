@@ -25,7 +25,7 @@ class Status(Struct):
     invalid: list[str]
     faults: list[str]  # waiting or at work
     case: str | None  # of the procedure that runs
-    failure: str | None  # what last ended the bench, until a reset
+    failure: str | None  # what last ended the bench, until a reset; or what ended the recording
     telemetry: str | None
     recording: str | None
     controller: str | None = None

@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ import pytest
 import zmq
 
 from hilbench import Bench, InputError, RunError, load_config
+from hilbench.telemetry.publisher import Publisher, bind
 
 ANY_PORT = 'telemetry.endpoint="tcp://127.0.0.1:*"'
 
@@ -105,3 +107,20 @@ def test_a_busy_or_malformed_endpoint_is_named():
             config = load_config(None, {"telemetry": {"endpoint": endpoint}}).private()
             with pytest.raises(error, match=f"telemetry.endpoint: '?{endpoint}"):
                 Bench(config).__enter__()
+
+
+def test_an_ipc_endpoint_takes_the_place_of_no_file_and_no_other_bench(tmp_path):
+    def publisher(name):
+        return Publisher(f"ipc://{tmp_path / name}", 1, summary=None)
+
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="a file has that name"):
+        publisher("notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+    with socket.socket(socket.AF_UNIX) as other:
+        other.bind(str(tmp_path / "bench"))
+        other.listen()
+        with pytest.raises(RunError, match="in use"):
+            publisher("bench")
+    with zmq.Context() as context, context.socket(zmq.PUB) as again:
+        bind(again, f"ipc://{tmp_path}/bench")  # what a killed bench has left is replaced
