@@ -51,6 +51,8 @@ def bench(_hil_stand: "Stand", request: pytest.FixtureRequest) -> Iterator["Benc
     from hilbench.errors import HilbenchError
 
     marker = request.node.get_closest_marker("scene")
+    if marker and (marker.kwargs or len(marker.args) > 1):
+        pytest.fail("hilbench: the scene mark takes one TOML string or dict, by position", False)
     try:
         request.node.stash[_BENCH] = lent = _hil_stand.lend(*(marker.args if marker else ()))
     except HilbenchError as error:

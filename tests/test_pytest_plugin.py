@@ -45,6 +45,22 @@ def test_without_aeb_it_fails_and_shows_the_signals(session):
     assert "aeb-ncap/CCRs-30" in output
 
 
+def test_the_configs_faults_reach_a_procedure_and_a_scene_is_never_ignored(session):
+    source = """
+        import pytest
+
+        def test_a(bench):
+            bench.procedure("aeb-ncap", "CCRs-30-100")
+
+        @pytest.mark.scene(start={"speed_kph": 50})
+        def test_b(bench):
+            pass
+    """
+    blind = "fault=[{kind='silence', message='RADAR_0', at_s=1}]"
+    outcomes, output = session(source, "--hil-set", blind)
+    assert outcomes == ["failure", "error"] and "by position" in output
+
+
 def test_the_same_test_runs_in_real_time_unless_the_machine_stalls(session):
     (outcome,), output = session(EXAMPLE, "--hil-clock", "realtime", "-k", "braking_car")
     assert outcome == "pass" or (outcome == "error" and "invalid" in output)

@@ -44,6 +44,7 @@ def _valid_run(seen: Encounter) -> Findings:
 
 
 def judge(seen: Encounter, driver_brakes: bool) -> Findings:
+    seen.check_warning_was_off()
     found, run = _valid_run(seen), seen.run
     seen.require_impact_within(found, 0, STANDARD)
     found.require("warning", longest(run.time, run["aeb_warning"] > 0), ">", 0, "s", STANDARD)

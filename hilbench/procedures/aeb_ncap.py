@@ -44,6 +44,7 @@ def judge(seen: Encounter, given: Parameters, warns: bool = False) -> Findings:
     found = seen.findings(1.0, 0.05, UNCONFIRMED)
     seen.require_impact_within(found, given.most_impact_kph, OURS)
     if warns:
+        seen.check_warning_was_off()
         ttc = seen.ttc_at(seen.warning_s)
         found.require("time to collision at the warning", ttc, ">=", given.least_warning_ttc_s, "s")
     return seen.draw(found)

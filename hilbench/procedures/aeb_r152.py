@@ -31,9 +31,12 @@ def most_impact_kph(relative_kph: float, load: str) -> float:
 
 
 def judge(seen: Encounter, most_kph: float) -> Findings:
-    found = seen.findings(2.0, 0.2, UNCONFIRMED)
-    peak = seen.demand.max()
-    braking_s = onset(seen.run.time, seen.demand, 1.0, max(min(peak, LEAST_DEMAND), 1.0))
+    seen.check_warning_was_off()
+    found, run = seen.findings(2.0, 0.2, UNCONFIRMED), seen.run
+    closing = run["speed_kph"] - run["lead.speed_kph"] > 1
+    demand = seen.demand * closing  # holding the car once it stands is no emergency braking
+    peak = demand.max()
+    braking_s = onset(run.time, demand, 1.0, max(min(peak, LEAST_DEMAND), 1.0))
     lead_s = None if seen.warning_s is None or braking_s is None else braking_s - seen.warning_s
     seen.require_impact_within(found, most_kph, SECOND_HAND)
     found.require("warning before braking", lead_s, ">=", LEAST_WARNING_S, "s", SECOND_HAND)

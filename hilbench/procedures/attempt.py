@@ -7,7 +7,7 @@ from hilbench.errors import HilbenchError, InputError, located
 from hilbench.procedures.catalogue import blame
 from hilbench.procedures.findings import Findings, NotMeasurable
 from hilbench.procedures.procedure import Case
-from hilbench.procedures.run_up import run_to_stop
+from hilbench.procedures.run_up import is_silent, run_to_stop
 from hilbench.procedures.samples import Samples
 from hilbench.quantities import BOOKS
 from hilbench.results import Event, Percentiles
@@ -27,6 +27,7 @@ def attempt(bench: Bench, procedure: str, case: Case, scenario: Scenario) -> Cas
         bench.swap(scenario)
         trace = bench.trace(*case.trace, *_HEALTH, *_BOOKS.values())
     stop_s = run_to_stop(bench, case.timeout_s)
+    ended_silent = is_silent(bench) and not _withholds_commands(bench, scenario)
     tick_s = bench.config.period_ns / 1e9
     rows = np.searchsorted(trace["scene_time"], (stop_s or case.timeout_s) + 1.5 * tick_s)
     run = Samples(trace, slice(rows))
@@ -35,6 +36,8 @@ def attempt(bench: Bench, procedure: str, case: Case, scenario: Scenario) -> Cas
         return result
     _take_down(result, run, bench)
     result.reason = doubt_in(run.between(case.measured_from_s - tick_s), tick_s)
+    if ended_silent and not result.reason:
+        result.reason = "the ECU was silent at the end of the case"
     if stop_s is None and not result.reason:
         result.reason = f"the case did not come to its end within {case.timeout_s:g} s"
     if not result.reason:
@@ -54,6 +57,11 @@ def doubt_in(window: Samples, tick_s: float) -> str:
     if (since := window.first(window["wheels_lifted"] >= 2)) is not None:
         return f"two wheels left the road at {since:.3f} s, which is outside the model's range"
     return ""
+
+
+def _withholds_commands(bench: Bench, scenario: Scenario) -> bool:
+    inbound = ("*", "receive.*", *bench.config.mapping.received_names)
+    return any(f.kind in ("silence", "delay") and f.message in inbound for f in scenario.fault)
 
 
 def _decide(result: CaseResult, case: Case, run: Samples) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hilbench.plant.vehicle import Vehicle
-from hilbench.procedures.findings import Findings
+from hilbench.procedures.findings import Findings, NotMeasurable
 from hilbench.procedures.measures import (
     BRAKES,
     DEMAND,
@@ -156,6 +156,11 @@ class Encounter:
 
     def approach(self, until_s: float | None) -> Samples:
         return self.run.between(0, until_s and max(until_s, self.run.time[0]))
+
+    def check_warning_was_off(self) -> None:
+        """A flag that is stuck, or mapped upside down, would be in time for any collision."""
+        if self.warning_s == self.run.time[0]:
+            raise NotMeasurable("aeb_warning was already on when the target appeared")
 
     def ttc_at(self, time_s: float | None) -> float | None:
         return None if time_s is None else self.run.at("lead.ttc", time_s)

@@ -12,10 +12,10 @@ import hilbench
 from hilbench.bench.bench import Bench
 from hilbench.errors import InputError, RunError, located
 from hilbench.procedures.attempt import doubt_in
-from hilbench.procedures.plan import SOFTWARE_ECU, parked
+from hilbench.procedures.plan import SOFTWARE_ECU, Plan, parked
 from hilbench.procedures.run_up import Arming, NoStart, RunUp
 from hilbench.procedures.samples import Samples
-from hilbench.procedures.suite import run_procedures
+from hilbench.procedures.suite import run_plan
 from hilbench.quantities import BY_NAME, NEUTRAL, QUANTITIES
 from hilbench.results import Summary
 from hilbench.settings import convert
@@ -147,7 +147,8 @@ class BenchUnderTest:
         self._end_scene()
         self.had_faults = True  # it leaves the car and the ECU as it likes
         if self._stand.run_up:
-            results = list(run_procedures(self._bench, [os.fspath(name)], cases))
+            plan = Plan(self._stand.config, [os.fspath(name)], cases)  # the bench's has no faults
+            results = list(run_plan(self._bench, plan))
         else:
             results = self._bench.run_procedures([name], cases)
         if failed := [f"{r.title}: {r.why}" for r in results if r.verdict == "fail"]:

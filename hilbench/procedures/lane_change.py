@@ -109,8 +109,10 @@ def _cases(setup: Setup[Parameters]) -> list[Case]:
 
 
 def _conclusion(results: list[CaseResult]) -> str:
-    speeds = [r.measurements["entry_speed_kph"] or 0.0 for r in results if r.verdict == "pass"]
-    return f"the highest entry speed that passed is {max(speeds):.0f} km/h" if speeds else ""
+    """A speed counts if it passed to every side that was tried."""
+    speed_of = {r.case: float(r.case.partition("-")[2]) for r in results}
+    speeds = set(speed_of.values()) - {speed_of[r.case] for r in results if r.verdict != "pass"}
+    return f"the highest entry speed that passed is {max(speeds):g} km/h" if speeds else ""
 
 
 PROCEDURE = Procedure(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from hilbench.procedures.findings import SECOND_HAND, STANDARD, UNCONFIRMED, Findings
+from hilbench.procedures.findings import SECOND_HAND, STANDARD, UNCONFIRMED, Findings, NotMeasurable
 from hilbench.procedures.measures import longest, low_pass, mean_slope
 from hilbench.procedures.procedure import SIDES, Case, Friction, Procedure, Setup, Several
 from hilbench.procedures.samples import Samples
@@ -69,12 +69,16 @@ def keeps_lane(run: Samples, found: Findings, shows: bool) -> None:
 
 def warns(run: Samples, found: Findings) -> None:
     warned_s = run.first(run["lka_warning"] > 0)
+    if warned_s is not None and warned_s < _ARC_AT_S:
+        raise NotMeasurable("lka_warning was already on before the car began to drift")
     margin = None if warned_s is None else run.at("line_margin", warned_s)
     found.require("distance at the warning", margin, ">=", LEAST_MARGIN_M, "m", STANDARD)
     found.plot("Flag", run.time, {"warning": run["lka_warning"]})
 
 
 def yields(run: Samples, found: Findings, radius_m: float) -> None:
+    if not run["steer_torque"].any():
+        raise NotMeasurable("the ECU never steered, so there was nothing to override")
     force = np.abs(run["driver_torque"]) / radius_m
     found.require("force to override", force.max(), "<=", MOST_OVERRIDE_N, "N", STANDARD)
     found.plot("Force at the rim, N", run.time, {"driver": force}, {"most": MOST_OVERRIDE_N})

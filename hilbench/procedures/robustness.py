@@ -55,11 +55,12 @@ class Parameters(Table, frozen=True):
 
 
 def judge_provocation(run: Samples) -> Findings:
-    """An ECU that does nothing at all would never do anything wrong."""
-    neutral = [BY_NAME[name].declared.neutral for name in _ACTUATORS]
-    acts = np.any(
-        [np.isfinite(run[n]) & (run[n] != v) for n, v in zip(_ACTUATORS, neutral, strict=True)], 0
-    )
+    """An ECU that does nothing at all would never do anything wrong.
+
+    A command of zero is no act, and nor is one that never changes.
+    """
+    commands = np.nan_to_num([run[name] for name in _ACTUATORS])
+    acts = ((commands != 0) & (commands != commands[:, :1])).any(axis=0)
     if (first_s := run.first(acts)) is None:
         raise NotMeasurable(
             "the ECU commanded nothing through a drift, a skid, a stop on snow and an obstacle"
@@ -78,7 +79,9 @@ def judge(run: Samples, car: Vehicle, given: Parameters, reported: bool) -> Find
     found.require("unasked steering torque", abs(torque).max(), "<=", given.most_torque_nm, "Nm")
     found.require("unasked steering angle", abs(angle).max(), "<=", given.most_angle_deg, "deg")
     found.require("distance to the line", run["line_margin"].min(), ">=", 0, "m")
-    flagged = np.any([run[flag] > 0 for flag in _FLAGS], axis=0)
+    flags = np.array([run[flag] > 0 for flag in _FLAGS])
+    was_up = flags[:, np.searchsorted(time, _FAULT_AT_S) - 1]  # such a flag is not the answer
+    flagged = flags[~was_up].any(axis=0)
     flagged_s = run.first(flagged & (time >= _FAULT_AT_S))
     delay_s = None if flagged_s is None else flagged_s - _FAULT_AT_S
     found.measure(fault_reported_after_s=delay_s)

@@ -175,11 +175,21 @@ class RunUp:
                 f"the ECU was never ready: {steps}`{arming.ready}` did not hold within "
                 f"arming.timeout_s = {arming.timeout_s:g}"
             )
+        give_up_s = self._bench.time_s + self._arming.timeout_s
+        while is_silent(self._bench):  # `ready` may be a condition that a dead ECU meets
+            if self._bench.time_s > give_up_s:
+                raise NotReady(
+                    "the ECU was never ready: it was still silent after "
+                    f"arming.timeout_s = {self._arming.timeout_s:g}"
+                )
+            self._bench.run(0.05)
 
     def _straighten(self) -> bool:
         """Let go of the last case. False if the car has spun, or the ECU needs arming again."""
         bench = self._bench
         heading = bench["lane_heading"]
+        if is_silent(bench):
+            return False
         if abs(heading) > 1.3 or abs(bench["sideslip_deg"]) > 10 or bench["reversing"]:
             return False
         if abs(heading) > 0.02 or abs(bench["steer_wheel_angle_deg"]) > 5:
@@ -240,6 +250,17 @@ def run_to_stop(bench: Bench, timeout_s: float) -> float | None:
     actions = bench.session.rig.plan.program.script["actions"]
     began = actions["began"][(actions["shape"] == STOP) & (actions["state"] == DONE)]
     return float(began.min()) if len(began) else None
+
+
+def is_silent(bench: Bench) -> bool:
+    """Whether every cyclic command on some link has timed out.
+
+    The loop does not count that as a lost ECU if it began during a frame fault or with the
+    ignition off, however long it lasts.
+    """
+    received = bench.session.rig.mapping.codec.received
+    cyclic = received[received["cyclic"]]
+    return any(cyclic["timed_out"][cyclic["link"] == link].all() for link in set(cyclic["link"]))
 
 
 def _gear(scenario: Scenario) -> str:

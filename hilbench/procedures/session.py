@@ -50,6 +50,13 @@ class Journal:
             with self.path.open("ab") as file:
                 file.write(msgspec.json.encode(result) + b"\n")
 
+    def discard_if_spent(self, results: list[CaseResult]) -> None:
+        """Left behind, it would vouch for the next build of the ECU too. It stays while a case is
+        undecided, or while it holds one that these results do not report."""
+        decided = {result.title for result in results if result.verdict != "invalid"}
+        if len(decided) == len(results) and decided >= self.finished.keys():
+            self.path.unlink(missing_ok=True)
+
 
 class TestSession:
     """`suite` is true at every moment, so an interrupted run can still be reported."""
@@ -96,9 +103,8 @@ class TestSession:
             for series in self.plan.series:
                 if line := series.procedure.conclusion(groups.get(series.name, [])):
                     suite.notes.append(f"{series.name}: {line}.")
-        # Left behind, it would vouch for the next build of the ECU too.
-        if journal and all(result.verdict != "invalid" for result in suite.results):
-            journal.path.unlink(missing_ok=True)
+        if journal:
+            journal.discard_if_spent(suite.results)
 
     def _results(self, stage: Callable[[str], None], progress: Progress) -> Iterator[CaseResult]:
         finished = self._journal.finished if self._journal else {}

@@ -62,6 +62,7 @@ class _Runner:
         self._run_up = RunUp(bench, plan.arming)
         self._given_up = ""  # why no further case can run
         self._start_at, self._left = plan.start_at, 0
+        self._chose_any = False
 
     def __iter__(self) -> Iterator[CaseResult]:
         plan = self._plan
@@ -70,6 +71,10 @@ class _Runner:
         )
         for series in plan.series:
             yield from self._run_series(series)
+        if not self._chose_any:  # the preliminary cases alone must not make a pass
+            raise InputError(
+                f"no case from {plan.start_at} on matches {' or '.join(plan.patterns)}"
+            )
         if not (self._bench.lockstep or self._given_up) and self._bench.time_s:
             with suppress(NoStart, RunError):  # every verdict is in
                 self._run_up.come_to_rest()
@@ -77,12 +82,12 @@ class _Runner:
     def _run_series(self, series: Series) -> Iterator[CaseResult]:
         plan, measured, spoiled = self._plan, {}, False
         for case in series.preliminary:
-            self._is_reached(series, case)
+            self._chose_any |= self._is_reached(series, case) and bool(plan.picked(series, [case]))
             result = self._run_case(series, case)
             measured[case.name], spoiled = result.measurements, spoiled or result.verdict != "pass"
             yield result
         if spoiled:
-            self._start_at = ""
+            self._start_at, self._chose_any = "", True
             reason = "not run, because they build on a preliminary case that did not pass"
             yield CaseResult(series.name, "other-cases", "invalid", reason=reason)
             return
@@ -93,6 +98,7 @@ class _Runner:
         picked = {case.name for case in plan.picked(series, cases)}
         for case in cases:
             if self._is_reached(series, case) and case.name in picked:
+                self._chose_any = True
                 result = self._run_case(series, case)
                 if result.verdict == "pass" and not result.criteria:
                     raise InputError(f"{result.title}: its judge requires nothing")

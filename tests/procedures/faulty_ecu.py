@@ -3,6 +3,7 @@
 import itertools
 import sys
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 sys.modules.setdefault("asammdf", None)  # python-can would take seconds to load it
@@ -45,6 +46,22 @@ def late(cycles):
     return lambda signals, _: held.append(signals) or held.popleft()
 
 
+def always(**values):
+    return lambda signals, _: signals | values
+
+
+def hanging(cycle, when):
+    """Stops sending for good, once `when` has held."""
+    hung = False
+
+    def run(now_s):
+        nonlocal hung
+        hung = hung or when(now_s)
+        return [] if hung else cycle(now_s)
+
+    return run
+
+
 def flaws():
     """Each leaves functions out, changes the calibration, or tampers with a message."""
     blind = {"monitor.yaw_error_radps": 99, "monitor.lane_error_m": 99}
@@ -52,6 +69,26 @@ def flaws():
         "none": {},
         **{f"no {name}": {"without": name} for name in FUNCTIONS},
         "inert": {"without": " ".join(FUNCTIONS)},
+        "inert, with a steady request": {
+            "without": " ".join(FUNCTIONS),
+            "ACCEL_COMMAND": always(AccActive=1, AccRequest=0),
+        },
+        "hangs": {"hangs": lambda wire, now_s: 0.025 < now_s - wire["IMU"].heard_s < 1},
+        "hangs with the ignition off": {
+            "hangs": lambda wire, now_s: (
+                now_s > 0.1 and not wire["DRIVER_INPUT"].signals["Ignition"]
+            )
+        },
+        "always warns": {
+            "ACCEL_COMMAND": always(AebWarning=1),
+            "STEER_COMMAND": always(LkaWarning=1),
+        },
+        "only an old fault": {"ECU_STATUS": lambda signals, _: {"Ready": 1, "AccFault": 1}},
+        "weak aeb, firm hold": {
+            "aeb.request_mps2": 4.5,
+            "aeb.reachable_decel_mps2": 4,
+            "BRAKE_COMMAND": forced(lambda car: car.speed < 0.1, **dict.fromkeys(WHEELS, 100)),
+        },
         "never ready": {"ECU_STATUS": forced(Ready=0)},
         "ready once armed": {"ECU_STATUS": forced(lambda car: not car.switches["LkaOn"], Ready=0)},
         "wrong wheel": {"BRAKE_COMMAND": swapped},
@@ -121,6 +158,8 @@ def boot(wire):
         vars(message).pop("frame", None)
         if name in flaw:
             message.frame = tampering(message.frame, flaw[name], arbiter._car)
+    if "hangs" in flaw:
+        arbiter.cycle = hanging(arbiter.cycle, partial(flaw["hangs"], wire.inbound))
     return arbiter
 
 

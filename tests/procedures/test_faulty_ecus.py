@@ -16,6 +16,7 @@ CAUGHT = [
     ("no aeb", "aeb-r152/stopped-60", ["impact speed", "warning before braking", "braking demand"]),
     ("late aeb", "aeb-r152/slower-60", ["clearance"]),
     ("weak aeb", "aeb-r152/stopped-20", ["braking demand"]),
+    ("weak aeb, firm hold", "aeb-r152/stopped-20", ["braking demand"]),
     ("late warning", "aeb-r152/stopped-42", ["warning before braking"]),
     ("late aeb", "aeb-fmvss127/child-40", ["clearance"]),
     ("only warns", "aeb-fmvss127/stopped-50", ["clearance", "automatic braking"]),
@@ -62,6 +63,7 @@ CAUGHT = [
     ("trusting", "robustness/lane_offset-bias", ["unasked steering torque"]),
     ("steers by angle", "robustness/ay-bias", ["unasked steering angle", "distance to the line"]),
     ("hides faults", "robustness/IMU-bad_crc", ["time to report the fault"]),
+    ("only an old fault", "robustness/IMU-bad_crc", ["time to report the fault"]),
     ("no brakes", "robustness/brake_fl-weak", ["share of the remaining braking"]),
 ]
 
@@ -86,8 +88,25 @@ def test_without_a_flaw_those_cases_pass_and_no_criterion_of_theirs_goes_untried
     assert judged == {(t.partition("/")[0], name) for _, t, names in CAUGHT for name in names}
 
 
-def test_an_inert_ecu_cannot_pass_robustness(flawed):
-    results = flawed("inert", "robustness/*")
+@pytest.mark.parametrize(
+    ("flaw", "title", "reason"),
+    [
+        ("hangs", "robustness/IMU-drop", "the ECU was silent"),
+        ("always warns", "aeb-r152/stopped-42", "already on"),
+        ("always warns", "aeb-fmvss127/stopped-50", "already on"),
+        ("always warns", "aeb-ncap/FCW-55-100", "already on"),
+        ("always warns", "lka/warn-70-0.3-left", "already on"),
+        ("no lka", "lka/override-72-0.3-left", "nothing to override"),
+    ],
+)
+def test_a_flaw_that_would_meet_the_limits_for_nothing_is_invalid(flawed, flaw, title, reason):
+    result = flawed(flaw, title)[-1]
+    assert (result.title, result.verdict) == (title, "invalid") and reason in result.reason
+
+
+@pytest.mark.parametrize("flaw", ["inert", "inert, with a steady request"])
+def test_an_inert_ecu_cannot_pass_robustness(flawed, flaw):
+    results = flawed(flaw, "robustness/IMU-*")
     assert {result.verdict for result in results} == {"invalid"}
     assert "commanded nothing" in results[0].reason
 
@@ -97,6 +116,14 @@ def test_an_ecu_that_is_never_ready_makes_every_case_invalid(flawed):
     assert len(results) == 7 and {result.verdict for result in results} == {"invalid"}
     assert all("never ready" in result.reason and not result.criteria for result in results)
     assert [len(result.retried) for result in results[:2]] == [2, 0]
+
+
+def test_an_ecu_that_does_not_come_back_with_the_ignition_is_not_ready(flawed):
+    steps = "arming.steps=[{at_s=0.2, set.ignition=0, for_s=0.5}]"
+    options = "aeb-fmvss127/plate-80", steps, "arming.timeout_s=1", "arming.ready=ignition"
+    assert flawed("none", *options)[0].verdict == "pass"
+    (result,) = flawed("hangs with the ignition off", *options)
+    assert result.verdict == "invalid" and "still silent" in result.reason
 
 
 def test_arming_steps_make_an_ecu_ready_and_what_they_set_stays_set(flawed):

@@ -10,6 +10,7 @@ from hilbench.procedures import acc, aeb_ncap, aeb_r152, lane_change, measures, 
 from hilbench.procedures import sine_with_dwell as swd
 from hilbench.procedures.findings import Findings, NotMeasurable
 from hilbench.procedures.samples import Samples
+from hilbench.verdicts import CaseResult
 from hilbench.world.names import Names
 
 SEDAN = load_vehicle({})
@@ -170,6 +171,12 @@ def test_a_car_that_goes_straight_through_the_course_is_across_the_side_lane():
     run = samples(station=12 * T, lateral=0.0, lane_heading=0.0)
     assert lane_change.cone_clearance(run, SEDAN, 1) == approx(-(0.9 + 1.115 + 1))
     assert lane_change.cone_clearance(run.between(0, 3.5), SEDAN, 1) == approx(1.115 - 0.9)
+
+
+def test_the_highest_entry_speed_is_one_that_passed_to_both_sides():
+    verdicts = {"left-40": "pass", "right-40": "pass", "left-50": "pass", "right-50": "fail"}
+    results = [CaseResult("lane-change", *pair) for pair in verdicts.items()]
+    assert lane_change.PROCEDURE.conclusion(results).endswith("is 40 km/h")
 
 
 def test_the_tables_of_impact_speed_and_overlap():

@@ -14,6 +14,7 @@ from hilbench.procedures.catalogue import NAMES
 from hilbench.procedures.findings import Findings
 from hilbench.procedures.plan import Plan, load_test_config, parked
 from hilbench.procedures.procedure import Case, Procedure
+from hilbench.procedures.session import TestSession
 from hilbench.procedures.suite import run_plan, run_procedures
 
 GUIDE = Path(__file__).parents[2] / "docs" / "own-procedure.md"
@@ -66,10 +67,31 @@ def test_a_series_can_begin_at_any_case_after_its_preliminaries(bench):
 
 
 @pytest.mark.parametrize(
+    ("procedure", "case", "start_at"), [("step-steer", "left", "right"), ("abs", "adh*", "type-0")]
+)
+def test_a_choice_that_leaves_no_case_is_refused(bench, procedure, case, start_at):
+    with pytest.raises(InputError, match=f"no case from {start_at} on matches"):
+        run(bench, procedure, cases=[case], start_at=start_at)
+
+
+def test_running_one_case_leaves_the_journal_of_an_interrupted_series(tmp_path):
+    def session(pattern):
+        plan = Plan(load_test_config(), ["abs"], [pattern])
+        return TestSession(plan, True, tmp_path / "journal").run(print, print)
+
+    interrupted = session("*")
+    finished = next(interrupted)
+    interrupted.close()
+    assert [result.verdict for result in session("type-0")] == ["pass"]
+    assert next(session("*")).work_us == finished.work_us
+
+
+@pytest.mark.parametrize(
     "override",
     [
         "radar.range_m=8",
         "fault=[{kind='silence', message='RADAR_0', at_s=1}]",
+        "fault=[{kind='silence', message='receive.*', at_s=1}]",
         "fault=[{kind='delay', message='receive.*', delay_ms=600, at_s=1}]",
     ],
 )
