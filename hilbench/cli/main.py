@@ -5,7 +5,6 @@ Those modules import the rest of the bench inside their function, which keeps `-
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -43,8 +42,7 @@ def _hilbench() -> None:
 
 
 for _name in COMMANDS:
-    if find_spec(f"hilbench.cli.{_name}"):
-        app.command(_name)(import_module(f"hilbench.cli.{_name}").command)
+    app.command(_name)(import_module(f"hilbench.cli.{_name}").command)
 
 
 def main() -> None:

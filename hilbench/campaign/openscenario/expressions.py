@@ -21,9 +21,10 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
     "min": (2, min),
     "max": (2, max),
     "pow": (2, math.pow),
-} | {
-    name: (1, getattr(math, name))
-    for name in ("floor", "ceil", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan")
+    **{
+        name: (1, getattr(math, name))
+        for name in ("floor", "ceil", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan")
+    },
 }
 # Each operator's precedence, the type that it works on, and its function.
 _BINARY: dict[str, tuple[int, type, Callable[[Any, Any], Any]]] = {

@@ -71,11 +71,12 @@ def load_xosc(path: Path, files: Files | None = None) -> Procedure:
         if name.isidentifier() and name[0] != "_" and name not in Parameters.__struct_fields__
     }
     fields: Any = [(name, kind | None, None) for name, kind in own.items()]
+    parameters: Any = msgspec.defstruct("Parameters", fields, bases=(Parameters,), frozen=True)
     return Procedure(
         re.sub(r"[^\w-]", "_", path.stem),
         f"OpenSCENARIO: {path.name}",
         partial(_cases, root=root, distribution=distribution, files=files, own=list(own)),
-        msgspec.defstruct("Parameters", fields, bases=(Parameters,), frozen=True),
+        parameters,
         needs=NEEDS,
     )
 
