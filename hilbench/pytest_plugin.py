@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _BENCH = pytest.StashKey["BenchUnderTest"]()
 _INVALID = pytest.StashKey[str]()
+_NO_OUTCOME = "hilbench: invalid, so neither passed nor failed"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -48,7 +49,7 @@ def _hil_stand(pytestconfig: pytest.Config) -> Iterator["Stand"]:
 @pytest.fixture
 def bench(_hil_stand: "Stand", request: pytest.FixtureRequest) -> Iterator["BenchUnderTest"]:
     """A hilbench bench, with the ECU ready and the car at the start of the test's scene."""
-    from hilbench.errors import HilbenchError
+    from hilbench.errors import HilbenchError, RunError
 
     marker = request.node.get_closest_marker("scene")
     if marker and (marker.kwargs or len(marker.args) > 1):
@@ -56,11 +57,12 @@ def bench(_hil_stand: "Stand", request: pytest.FixtureRequest) -> Iterator["Benc
     try:
         request.node.stash[_BENCH] = lent = _hil_stand.lend(*(marker.args if marker else ()))
     except HilbenchError as error:
-        raise pytest.fail.Exception(f"hilbench: {error}", pytrace=False) from None
+        prefix = _NO_OUTCOME if isinstance(error, RunError) else "hilbench"
+        raise pytest.fail.Exception(f"{prefix}: {error}", pytrace=False) from None
     yield lent
     _hil_stand.take_back()
     if reason := request.node.stash.get(_INVALID, ""):
-        pytest.fail(f"hilbench: invalid, so neither passed nor failed: {reason}", pytrace=False)
+        pytest.fail(f"{_NO_OUTCOME}: {reason}", pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -102,6 +102,7 @@ def test_mistakes_are_named_without_a_traceback(session, tmp_path):
     (tmp_path / "rig.toml").write_text("link.channel = 'somewhere'")
     for options, cause in (
         (["--hil-config", "absent.toml"], "absent.toml: No such file"),
+        (["--hil-set", "ecu.stub=[]", "--hil-set", "arming.ready=aeb_active"], "invalid, so"),
         (["--hil-config", "rig.toml", "-n", "2"], "cannot share one ECU"),
     ):
         outcomes, output = session(source, *options)

@@ -101,8 +101,11 @@ class TestSession:
             suite.verdict = overall(suite.results, suite.complete)
             groups = suite.by_procedure()
             for series in self.plan.series:
-                if line := series.procedure.conclusion(groups.get(series.name, [])):
+                results = groups.get(series.name, [])
+                if line := series.procedure.conclusion(results):
                     suite.notes.append(f"{series.name}: {line}.")
+                if overall(results) == "pass" and not any(r.criteria for r in results):
+                    suite.notes.append(f"{series.name}: only preliminary cases ran: none judges.")
         if journal:
             journal.discard_if_spent(suite.results)
 

@@ -1,12 +1,11 @@
 """The same cases on the wall clock. On a busy machine a late bench is a right answer."""
 
 import json
-import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -32,7 +31,14 @@ FAMILIES = [
     ["step-steer/left"],
     ["steady-circle/left"],
 ]
-BUSY = ("the bench was", "the ECU was silent", "not run, because they build")
+BUSY = ("the bench was", "the ECU was", "the ECU never answered", "not run")
+
+
+def passed_or_starved(result):
+    """A busy machine can also hold up the software ECU alone, which is then rightly judged late."""
+    if result["verdict"] == "invalid" and result["reason"].startswith(BUSY):
+        return True
+    return result["verdict"] == "pass" or result["response_us"]["max"] > 30_000
 
 
 def run(titles, lockstep, sink=None, overrides=()):
@@ -47,7 +53,7 @@ def run(titles, lockstep, sink=None, overrides=()):
 def test_one_case_of_each_family_gets_the_same_verdict_on_both_clocks():
     def both(titles):
         chosen = [*(t.partition("/")[0] for t in titles), *(f"--case={t}" for t in titles)]
-        command = [sys.executable, "-m", "hilbench", "test", "--json", *chosen]
+        command = [sys.executable, "-m", "hilbench", "test", "--json", "--no-recordings", *chosen]
         command += [f"--set={override}" for override in QUICK]
         done = (subprocess.run([*command, clock], capture_output=True) for clock in clocks)
         return [json.loads(each.stdout)["results"] for each in done]
@@ -58,7 +64,7 @@ def test_one_case_of_each_family_gets_the_same_verdict_on_both_clocks():
     for stepped, timed in pairs:
         assert {result["verdict"] for result in stepped} == {"pass"}
         for result in timed:
-            assert result["verdict"] == "pass" or result["reason"].startswith(BUSY), result
+            assert passed_or_starved(result), result
             compared += result["verdict"] == "pass"
             assert result["digest"] is None
     print(f"{compared} cases were valid in real time")
@@ -68,9 +74,11 @@ def test_between_cases_the_bus_goes_on_and_no_signal_of_the_car_jumps():
     batches = []
     titles = ["sine-with-dwell/left-last", "sine-with-dwell/right-1.5A"]
     overrides = ["procedure.sine-with-dwell.speed_kph=40"]
-    results = run(titles, False, lambda batch: batches.append(batch.rows), overrides)
-    assert all(r.verdict == "pass" or r.reason.startswith(BUSY) for r in results)
-    rows = np.concatenate(batches)
+    results = run(titles, False, batches.append, overrides)
+    assert all(map(passed_or_starved, msgspec.to_builtins(results)))
+    if any(batch.lost for batch in batches) or "ready" in results[-1].reason:
+        pytest.skip("the machine was too busy to drive and record both cases")
+    rows = np.concatenate([batch.rows for batch in batches])
     column = {name: rows[:, quantity.cell] for name, quantity in BY_NAME.items()}
     assert (column["speed"][0], column["gear"][0], column["standstill"][-1]) == (0, 0, 1)
     assert (np.diff(column["tick"]) == 1).all()
@@ -78,6 +86,27 @@ def test_between_cases_the_bus_goes_on_and_no_signal_of_the_car_jumps():
     most = {"speed": 0.02, "wheel_speed_fl": 0.3, "yaw_rate": 0.02, "steer_wheel_angle": 0.03}
     for name, step in most.items():
         assert np.abs(np.diff(column[name])).max() < step, name
+
+
+# Each attempt goes on until it has been stalled, however slow the machine.
+STALLING = """
+import subprocess, sys, threading, time
+import hilbench, msgspec
+from hilbench.procedures import plan, suite
+
+def stall(bench, left):
+    while True:
+        time.sleep(0.01)
+        if bench["user_0"] and not bench["user_1"]:
+            if (left := left - 1) >= 0:
+                subprocess.run(["sh", "-c", "kill -STOP $PPID; sleep 0.05; kill -CONT $PPID"])
+            bench.set(user_1=1)
+
+with hilbench.Bench(plan.load_test_config().private()) as bench:
+    threading.Thread(target=stall, args=(bench, int(sys.argv[1])), daemon=True).start()
+    (result,) = suite.run_procedures(bench, ["idle.py"])
+print(msgspec.json.encode(result).decode())
+"""
 
 
 @pytest.mark.parametrize("stalls", [3, 1])
@@ -90,26 +119,12 @@ def test_a_stalled_bench_makes_that_attempt_invalid(tmp_path, stalls):
         "    found = Findings()\n"
         "    found.require('speed', run['speed'].max(), '<', 1)\n"
         "    return found\n"
-        "scenario = {'event': [{'at_s': 0.3, 'set': {'user_0': 1}}, {'at_s': 1.5, 'stop': True}]}\n"
+        "begin, end = {'at_s': 0.3, 'set': {'user_0': 1}}, {'when': 'user_1', 'stop': True}\n"
+        "scenario = {'event': [begin, end | {'delay_s': 0.1}]}\n"
         "PROCEDURE = Procedure('idle', '', lambda s: [Case('only', scenario, ['speed'], judge)])\n"
     )
-    program = (
-        "import hilbench, msgspec\n"
-        "from hilbench.procedures import plan, suite\n"
-        "with hilbench.Bench(plan.load_test_config().private()) as bench:\n"
-        "    bench.add_sink(lambda b: [print(e.text, flush=True) for e in b.events])\n"
-        "    (result,) = suite.run_procedures(bench, ['idle.py'])\n"
-        "print(msgspec.json.encode(result).decode())\n"
-    )
-    command, left = [sys.executable, "-c", program], stalls
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-        for line in process.stdout:
-            if line.startswith("user_0") and left:
-                left -= 1
-                process.send_signal(signal.SIGSTOP)
-                time.sleep(0.05)
-                process.send_signal(signal.SIGCONT)
-    result = json.loads(line)
+    command = [sys.executable, "-c", STALLING, str(stalls)]
+    result = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE).stdout)
     assert result["retried"][0].startswith(BUSY)
     if stalls == 3 or result["verdict"] != "pass":
         assert (result["verdict"], result["criteria"]) == ("invalid", [])

@@ -74,6 +74,14 @@ def test_a_choice_that_leaves_no_case_is_refused(bench, procedure, case, start_a
         run(bench, procedure, cases=[case], start_at=start_at)
 
 
+def test_a_procedure_of_which_only_the_preliminaries_ran_says_so():
+    session = TestSession(Plan(load_test_config(), ["abs", "step-steer"], ["type-*"]), True)
+    assert [result.case for result in session.run(print, print)] == ["type-0", "find-angle"]
+    assert [n.partition(":")[0] for n in session.suite.notes if "preliminary" in n] == [
+        "step-steer"
+    ]
+
+
 def test_running_one_case_leaves_the_journal_of_an_interrupted_series(tmp_path):
     def session(pattern):
         plan = Plan(load_test_config(), ["abs"], [pattern])
