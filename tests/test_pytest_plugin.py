@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hilbench.bench.config import DEMO
+from tests.serving import serving
+
 EXAMPLE = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/pytest.md").read_text(), re.S
 )[1]
@@ -118,3 +121,10 @@ def test_a_project_that_does_not_use_it_loads_nothing_of_the_bench(session):
             assert loaded == {"hilbench", "hilbench.pytest_plugin"}
     """
     assert session(source)[0] == ["pass"]
+
+
+def test_the_manuals_example_passes_attached_to_a_service(session, private):
+    with serving(private(DEMO.read_text()), lockstep=True) as service:
+        outcomes, output = session(EXAMPLE, "--hil-attach", service.name)
+        assert outcomes == ["pass"] * 3, output
+        assert service.operator.state == "idle"

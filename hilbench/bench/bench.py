@@ -109,6 +109,8 @@ class Bench:
 
     def adopt(self, config: Config) -> None:
         """Take a config with the same links, ECU and clock. Its vehicle drives from `restart`."""
+        if self.session.recorder and config.vehicle != self.config.vehicle:
+            raise InputError("a recording holds one vehicle; stop recording before changing it")
         self.config = self.session.config = config
         self._rig.vehicle = config.vehicle
 

@@ -16,8 +16,8 @@ class Trace:
     """`trace["speed"]` is an array in SI units; `trace["speed_kph"]` converts it."""
 
     def __init__(self, names: Names, chosen: Sequence[str] = (), every: int = 1) -> None:
-        if not isinstance(every, int) or every < 1:
-            raise InputError(f"every = {every!r}: must be a whole number of ticks, 1 or more")
+        if not isinstance(every, int) or not 1 <= every <= 10**9:
+            raise InputError(f"every = {every!r}: must be a whole number of ticks from 1 to 1e9")
         self._names, self._every = names, every
         self.names = list(dict.fromkeys([*_ALWAYS, *(chosen or names.labels)]))
         self._cells = list(dict.fromkeys(names.readable(name).cell for name in self.names))

@@ -116,10 +116,8 @@ class BenchUnderTest:
                 self._bench.swap(run_up.to_start_of(scenario or self._stand.config.scenario))
             except NoStart as error:
                 raise RunError(str(error)) from None
-        elif scenario:
-            self._bench.swap(scenario, place=True)
         else:
-            self._bench.start()
+            self._bench.scene(scenario)
         self._watch()
 
     def run(self, seconds: float | None = None) -> Summary:

@@ -12,6 +12,7 @@ from hilbench.bench.bench import Bench
 from hilbench.bench.config import Config
 from hilbench.errors import HilbenchError, InputError, RunError, located
 from hilbench.procedures.plan import Plan, parked
+from hilbench.procedures.run_up import Arming, NoStart, RunUp
 from hilbench.procedures.suite import run_plan
 from hilbench.results import Batch, Event, Summary
 from hilbench.service.recordings import Recordings
@@ -43,6 +44,7 @@ class Operator:
         self.watchdog: Callable[[], None] = lambda: None
         self.report: Callable[[CaseResult], None] = lambda result: None
         self._case: str | None = None
+        self._run_up: RunUp | None = None  # the controller's, which knows if it has armed the ECU
         self._stop_event_parks = False
         self._pause_s, self._reopen_at = _REOPEN_S[0], math.inf
         self._stack = ExitStack()
@@ -151,6 +153,7 @@ class Operator:
 
     def take(self, _: rq.Request) -> None:
         self._stop_event_parks = False  # it now ends the controller's `run`, as on a Bench
+        self._run_up = None
 
     def start(self, request: rq.Request | None = None) -> None:
         self._play(self.config.scenario, place=True)
@@ -196,6 +199,21 @@ class Operator:
     def restart(self, request: rq.Restart) -> None:
         self._restart(self.config.scenario if request.scenario is None else request.scenario)
         self.state = "running"
+
+    def scene(self, request: rq.Restart) -> None:
+        """As a procedure's case begins: the ECU is made ready, and the car driven to the start."""
+        scenario = self.config.scenario
+        if request.scenario is not None:
+            scenario = convert(request.scenario, Scenario, "scenario")
+        self.bench.session.rig.prepare(scenario)  # a mistake is found before the car moves
+        with located(self.config.name):
+            self._run_up = self._run_up or RunUp(self.bench, Arming(self.config))
+        self.state, self._stop_event_parks = "running", False
+        try:
+            self._play(self._run_up.to_start_of(scenario))
+        except NoStart as error:
+            self.stop()
+            raise RunError(str(error)) from None
 
     def swap(self, request: rq.Swap) -> None:
         self._play(request.scenario, request.place)

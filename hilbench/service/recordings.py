@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from hilbench.bench.bench import Bench
@@ -13,6 +14,9 @@ class Recordings:
 
     def begin(self, bench: Bench) -> None:
         is_first, self._is_first = self._is_first, False
+        if not self._path.suffix:
+            with suppress(OSError):  # then opening the file says what is wrong
+                self._path.mkdir()
         if self._path.is_dir():
             bench.record(_free(self._path / time.strftime("%Y-%m-%d_%H-%M-%S.mcap")))
         elif is_first:

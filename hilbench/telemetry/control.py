@@ -24,6 +24,10 @@ _CREDENTIALS = struct.Struct("=iII")  # pid, uid, gid
 KeyFile = str | os.PathLike[str] | None
 
 
+class NoAnswer(RunError):
+    """The service may only be slow, so a lease may still hold."""
+
+
 def local_endpoint(name: str) -> str:
     """An abstract Unix socket: no file is left behind, and a second service cannot take it over."""
     if not re.fullmatch(r"[\w.-]{1,60}", name, re.ASCII):
@@ -140,7 +144,7 @@ class Client:
                 if on_update and reply["update"] is not None:
                     on_update(reply["update"])
         keys = ", or the keys are not those it expects" if self.address.host else ""
-        raise RunError(
+        raise NoAnswer(
             f"the service {self.address.service} did not answer within {self.timeout_s:g} s; "
             f"it has ended{keys}"
         )

@@ -4,6 +4,7 @@ import csv
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -150,7 +151,8 @@ def _write_mdf(rows: Rows, path: Path) -> None:
                 for name, values in block.items()
             ]
             mdf.append(signals, acq_name="hilbench", common_timebase=True)
-        mdf.save(path, compression=2)
+        with redirect_stdout(None):  # asammdf prints its speed every 10 s, into `--json`
+            mdf.save(path, compression=2)
 
 
 def _write_frames(recording: Recording, blocks: Iterable[np.ndarray], path: Path) -> None:

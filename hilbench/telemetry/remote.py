@@ -128,6 +128,11 @@ class RemoteBench:
         self._call("restart", scenario=scenario)
         self._since_s = 0.0
 
+    def scene(self, scenario: Any = None) -> None:
+        """Make the ECU ready, take the car to a scenario's start as a procedure does, and begin."""
+        self._call("scene", scenario=scenario)
+        self._since_s = 0.0 if self.lockstep else self._since_s
+
     def start(self) -> None:
         """Put the car at the start of the config's scenario, and play that."""
         self._call("start")

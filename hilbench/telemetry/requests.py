@@ -113,6 +113,7 @@ OPS = {
     "clear": Op(Clear, "free"),
     "swap": Op(Swap, "free"),
     "restart": Op(Restart, "lease"),
+    "scene": Op(Restart, "lease"),
     "run": Op(Run, "lease"),
     "run_until": Op(RunUntil, "lease"),
     "trace": Op(Trace, "lease"),

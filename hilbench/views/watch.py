@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 
 from hilbench.errors import HilbenchError
-from hilbench.telemetry.control import DEFAULT_SERVICE, Address, Client
+from hilbench.telemetry.control import DEFAULT_SERVICE, Address, Client, NoAnswer
 from hilbench.telemetry.requests import Status
 from hilbench.telemetry.subscriber import DEFAULT_TELEMETRY, Subscriber
 from hilbench.views.live import Live
@@ -91,7 +91,7 @@ class Watch:
                 try:
                     self.status = msgspec.convert(client.call("status", lease=lease), Status)
                 except HilbenchError as error:
-                    if lease is None:
+                    if lease is None or isinstance(error, NoAnswer):
                         self.status, self._unreachable = None, str(error)
                     elif lease == self.lease:
                         self.lease = None

@@ -19,6 +19,7 @@ from hilbench.bench.replay import Replay
 from hilbench.telemetry import columns
 from hilbench.telemetry.container import Output, read_entries
 from tests.scripted_ecu import ScriptedEcu
+from tests.serving import eventually
 
 KEPT = Path(__file__).parent.parent / "telemetry" / "recordings" / "format-1.mcap"
 ACC = """
@@ -95,6 +96,13 @@ def test_a_recording_cannot_begin_in_the_middle_of_a_run(private, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_recording_keeps_its_vehicle(private, tmp_path):
+    with hilbench.Bench(private(ACC), lockstep=True) as bench:
+        bench.record(tmp_path / "r.mcap")
+        with pytest.raises(hilbench.InputError, match="one vehicle"):
+            bench.adopt(private(ACC, "vehicle.mass_kg=1900"))
+
+
 def test_requests_in_real_time_replay_at_their_ticks(private, tmp_path):
     bench = hilbench.Bench(private(ACC))
     bench.record(tmp_path / "r.mcap")
@@ -121,9 +129,14 @@ def start(path, *more, **options):
     return process
 
 
+def await_ticks(path, count):
+    """Until the file, which is still being written, holds that many."""
+    eventually(lambda: len(hilbench.Recording(path)["time"]) >= count)
+
+
 def test_a_run_with_a_stall_replays_bit_for_bit(cli, tmp_path):
-    with start(tmp_path / "r.mcap", "bench.duration_s=1.5") as process:
-        time.sleep(0.4)
+    with start(tmp_path / "r.mcap", "bench.duration_s=3") as process:
+        await_ticks(tmp_path / "r.mcap", 1)
         process.send_signal(signal.SIGSTOP)
         time.sleep(0.06)
         process.send_signal(signal.SIGCONT)
@@ -135,7 +148,7 @@ def test_a_run_with_a_stall_replays_bit_for_bit(cli, tmp_path):
 
 def test_a_killed_run_leaves_a_recording_that_replays_and_is_named_as_cut(cli, tmp_path):
     with start(tmp_path / "r.mcap") as process:
-        time.sleep(2)
+        await_ticks(tmp_path / "r.mcap", 1000)
         process.kill()
     done = cli("replay", tmp_path / "r.mcap", "--json")
     assert "cut short" in done.stderr and json.loads(done.stdout)["sim_s"] >= 1
@@ -143,8 +156,8 @@ def test_a_killed_run_leaves_a_recording_that_replays_and_is_named_as_cut(cli, t
 
 def test_a_full_disk_ends_the_recording_but_not_the_run(tmp_path):
     with start(tmp_path / "r.mcap", "bench.duration_s=3") as process:
-        while (size := (tmp_path / "r.mcap").stat().st_size) < 45_000:
-            time.sleep(0.05)
+        await_ticks(tmp_path / "r.mcap", 1)
+        size = (tmp_path / "r.mcap").stat().st_size
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + 9000,) * 2)
         out, errors = process.communicate()
     assert process.returncode == 3 and "r.mcap ended early: File too large" in errors
@@ -167,7 +180,8 @@ def test_a_difference_names_its_first_tick_and_another_cpu(cli, session, tmp_pat
             return entry.data.replace(b'"mu":0.5', b'"mu":0.4')
 
     errors = cli("replay", rewritten(session[0], tmp_path / "r.mcap", change), code=3).stderr
-    assert "differs at tick 500 " in errors and "another CPU: it was recorded with z80" in errors
+    # Friction is set in tick 500, and the tyres roll onto it at the end of that tick.
+    assert "differs at tick 501 " in errors and "another CPU: it was recorded with z80" in errors
 
 
 def test_a_sent_frame_that_differs_is_found(session, tmp_path):
@@ -232,4 +246,7 @@ def test_the_kept_recording_of_format_1_opens():
     np.testing.assert_array_equal(recording["time"], np.arange(1, 301) / 1000)
     assert f"{recording.ticks()['digest'][-1]:016x}" == recording.summaries[0].digest
     assert (recording.frames()["direction"] == 2).sum() == recording.summaries[0].frames.sent
-    Replay(recording)  # its config still loads; a later plant may well give other bits
+    try:
+        assert replayed(KEPT).digest == recording.summaries[0].digest
+    except hilbench.RunError as error:  # a later plant may well give other bits
+        assert "The likely cause is another" in str(error)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import can
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 import zmq
 from mcap.reader import make_reader
 
-from hilbench import Bench, InputError, RemoteBench, RunError
+from hilbench import Bench, InputError, Recording, RemoteBench, Replay, RunError
 from hilbench.service import lease
 from hilbench.service.doors import Remote
 from hilbench.service.recordings import Recordings
@@ -187,6 +188,13 @@ def test_a_bad_request_gets_an_error_and_the_service_goes_on(_stepped, body, sai
         assert (reply["id"], reply["result"]["clock"]) == (7, "lockstep")
 
 
+def test_a_trace_too_sparse_to_count_is_refused_and_spoils_no_later_run(stepped):
+    with RemoteBench(stepped.name) as bench:
+        with pytest.raises(InputError, match="from 1 to 1e9"):
+            bench.trace("speed", every=2**63)
+        assert bench.run(0.01).ticks == 10
+
+
 def test_the_local_socket_hangs_up_on_another_user(stepped, need):
     need(os.geteuid() == 0, "root, to act as a second user")
     asks = """
@@ -279,6 +287,17 @@ def test_a_procedure_gives_its_results_and_leaves_the_car_parked(stepped):
     assert {(r.case[:7], r.verdict) for r in results} == {("CCRs-20", "pass")}
 
 
+def test_a_scene_begins_with_nothing_left_of_the_one_before(stepped):
+    with RemoteBench(stepped.name) as bench:
+        bench.swap({"start": {"speed_kph": 50}, "traffic": {"wall": {"gap_m": 25}}}, place=True)
+        assert bench.run_until("aeb_active", timeout_s=3)
+        with pytest.raises(InputError, match=r"road\.mu"):
+            bench.scene({"road": {"mu": "tar"}})
+        bench.scene(SLOW)
+        assert (bench["ecu_ready"], bench["speed_kph"]) == (1, pytest.approx(20, abs=0.2))
+        assert not bench.run_until("aeb_active or accel < -0.5", timeout_s=1)
+
+
 def test_stop_ends_a_procedure_without_a_verdict(live, client):
     other, seen = client(live), []
 
@@ -337,3 +356,38 @@ def test_a_recording_holds_the_requests_and_a_reopened_bench_gets_a_new_one(
     assert b"start, by another" in text
     with pytest.raises(InputError, match="exists"):
         Service(private(FOLLOWING), unique(), record=Recordings(first)).__enter__()
+
+
+def test_a_served_day_replays_with_all_that_its_clients_did(private, client, tmp_path):
+    with serving(private(FOLLOWING), record=Recordings(tmp_path / "days")) as service:
+        other = client(service)
+        other.call("swap", scenario=SLOW, place=True)
+        other.call("inject", fault={"kind": "delay", "message": "*", "delay_ms": 30})
+        with pytest.raises(InputError):
+            other.call("set", settings={"steer_deg": 5, "mu": 9})
+        other.call("play", event={"set": {"steer_deg": 20}, "over_s": 0.1})
+        other.call("clear")
+        other.call("reset")
+        with RemoteBench(service.name) as bench:
+            bench.swap(SLOW, place=True)
+            bench.run_until("scene_time > 0.1")
+    (path,) = (tmp_path / "days").iterdir()
+    recording = Recording(path)
+    with Replay(recording) as replay:
+        assert replay.check().digest == service.operator.bench.summary().digest
+    assert replay.ticks_checked == len(recording.ticks())
+    assert {"inject", "play", "clear", "swap"} < {request.kind for request in recording.requests}
+
+
+def test_status_says_why_a_recording_has_ended(private, client, need):
+    need(os.path.exists("/dev/full"), "/dev/full")
+    full = Recordings(Path("/dev/full"), overwrite=True)
+    with (
+        pytest.raises(RunError, match="ended early"),
+        serving(private({}), record=full) as service,
+    ):
+        other = client(service)
+        assert "No space left" in eventually(lambda: other.status().failure)
+        sent = other.call("summary")["frames"]["sent"]
+        eventually(lambda: other.call("summary")["frames"]["sent"] > sent)
+        assert other.status().recording is None

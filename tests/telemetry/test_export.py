@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -46,6 +47,12 @@ def test_rows_read_back_unchanged(tmp_path, monkeypatch, suffix, read):
     assert found.keys() == rows.keys() and list(tmp_path.iterdir()) == [target]
     for name, values in rows.items():
         np.testing.assert_array_equal(found[name].astype(values.dtype), values, name)
+
+
+def test_a_slow_mdf_export_prints_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("asammdf.blocks.mdf_v4.perf_counter", itertools.count(0, 60).__next__)
+    export(Recording(KEPT), tmp_path / "out.mf4")
+    assert capsys.readouterr().out == ""
 
 
 @pytest.mark.parametrize("suffix", [".blf", ".asc", ".log"])

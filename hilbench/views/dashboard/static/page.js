@@ -8,12 +8,12 @@ import { addEvents, showBooks, showHeader, showLatency, showMessages, showReadou
 import { Scene } from "./scene.js";
 import { Tyres } from "./tyres.js";
 
-const FRAME_MS = 50, RETRY_MS = 500, SILENT_MS = 2500;
+const FRAME_MS = 50, PANELS_MS = 250, RETRY_MS = 500, SILENT_MS = 2500;
 
 const view = { now: {}, trouble: "", connected: false };
 const samples = new History(), charts = new Charts(), scene = new Scene(), tyres = new Tyres();
 const controls = new Controls(view, (request) => send({ type: "ask", ...request }));
-let socket, askedAt = 0, silence, describedAs, frames = 0;
+let socket, askedAt = 0, silence, describedAs, panelsAt = 0;
 
 function send(message) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
@@ -43,7 +43,8 @@ function show({ series, afresh, events, ...news }) {
   if ("trouble" in news || "status" in news || "about" in news) showHeader(view);
   if (news.latency) showLatency(news.latency);
   if (news.messages) showMessages(news.messages);
-  if (frames++ % 5 === 0 || !series.time.length || "control" in news) {
+  if (askedAt - panelsAt > PANELS_MS || !series.time.length || "control" in news) {
+    panelsAt = askedAt;
     controls.update();
     if (hasData) showBooks(now);
   }
