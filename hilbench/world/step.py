@@ -39,7 +39,7 @@ def begin_scene(world: Record, x: float, y: float, yaw: float) -> None:
     for cell in range(CELLS):
         if _FIRST_SETTING <= cell <= _LAST_SETTING or cell >= TRAFFIC_CELL:
             flat[cell] = scene.initial[cell]
-    values.station = values.contact = values.impact_speed = 0.0
+    values.station = values.preview_station = values.contact = values.impact_speed = 0.0
     values.radar_count = RADAR_OBJECTS  # so that the next scan clears every slot
     world.last_hold = values.speed_hold
     heading, offset = yaw - scene.start_heading, scene.start_lateral

@@ -61,6 +61,15 @@ def test_a_result_does_not_depend_on_the_cases_before_it(bench):
     assert pickle.loads(pickle.dumps(alone)) == alone
 
 
+def test_a_car_that_is_driven_to_the_start_takes_the_same_line_as_one_put_there(bench):
+    """Arming steps make lockstep take the run-up of real time."""
+    put, driven = (
+        run(bench, "lane-change", f"arming.steps={steps}", cases=["left-50"])[0]
+        for steps in ("[]", "[{set.user_0=1}]")
+    )
+    assert driven.tightest.value == pytest.approx(put.tightest.value, abs=0.02)
+
+
 def test_a_series_can_begin_at_any_case_after_its_preliminaries(bench):
     results = run(bench, "step-steer", start_at="right")
     assert [result.case for result in results] == ["find-angle", "right"]
