@@ -50,7 +50,7 @@ def test_rows_read_back_unchanged(tmp_path, monkeypatch, suffix, read):
 
 
 def test_a_slow_mdf_export_prints_nothing(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("asammdf.blocks.mdf_v4.perf_counter", itertools.count(0, 60).__next__)
+    monkeypatch.setattr("time.perf_counter", itertools.count(0, 60).__next__)
     export(Recording(KEPT), tmp_path / "out.mf4")
     assert capsys.readouterr().out == ""
 
