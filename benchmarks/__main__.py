@@ -10,6 +10,7 @@ SECTIONS = {
     "links": "Links",
     "plant": "The plant",
     "procedures": "Procedures",
+    "campaign": "Campaigns",
     "recording": "Recording",
     "service": "Service and dashboard",
 }

@@ -15,9 +15,11 @@ from hilbench.errors import InputError, RunError, located
 from hilbench.procedures.plan import Plan, Series, parked
 from hilbench.procedures.procedure import Case
 from hilbench.procedures.suite import run_plan
+from hilbench.signals.mapping import Mapping
 from hilbench.verdicts import CaseResult
 
-BENCH_TABLES = ("bench", "link", "ecu", "send", "receive", "telemetry")  # a change opens another
+_MAPPING_TABLES = ("link", "send", "receive")
+BENCH_TABLES = (*_MAPPING_TABLES, "bench", "ecu", "telemetry")  # a change opens another
 
 
 class Share(NamedTuple):
@@ -37,6 +39,21 @@ class _SharedPlan(Plan):
         return super().picked(series, cases)[self.share.first :: self.share.step]
 
 
+class _Sibling(Config):
+    """Shares another config's mapping if it can. Reading a DBC takes longer than most cases."""
+
+    def __init__(self, tables: dict[str, Any], other: Config) -> None:
+        self._other: Config | None = other
+        super().__init__(tables, other.folder, other.name)
+
+    def _build_mapping(self) -> Mapping:
+        other, self._other = self._other, None
+        if not other or any(self.tables.get(t) != other.tables.get(t) for t in _MAPPING_TABLES):
+            return super()._build_mapping()
+        self.send, self.receive, self.dbcs = other.send, other.receive, other.dbcs
+        return other.mapping
+
+
 class Player:
     """`stage` hears how the bench is opening, and `begins` each case's title."""
 
@@ -52,6 +69,7 @@ class Player:
         self._lockstep, self._stage, self._begins = lockstep, stage, begins
         self._procedures = study.load_procedures(self.files)
         self._stack = ExitStack()
+        self._last: Config | None = None
         self._open: tuple[list[Any], Bench] | None = None
 
     def close(self) -> None:
@@ -59,8 +77,12 @@ class Player:
         self._stack.close()
 
     def config(self, point: Point) -> Config:
-        study = self.study
-        return Config(study.tables_at(point), study.folder, study.config or "config")
+        study, tables = self.study, self.study.tables_at(point)
+        if self._last:
+            self._last = _Sibling(tables, self._last)
+        else:
+            self._last = Config(tables, study.folder, study.config or "config")
+        return self._last
 
     def plan(self, config: Config) -> _SharedPlan | None:
         """None for the config's own scenario."""

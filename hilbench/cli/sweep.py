@@ -104,7 +104,8 @@ def command(
         wall_s = time.monotonic() - began
         overview = Overview(store.rows, keys)
         if report:
-            write_report(overview, ", ".join(procedures or [study.config or "the demo"]), report)
+            names = (Path(each).name for each in procedures or [study.config or "the demo"])
+            write_report(overview, ", ".join(names), report)
         if json:
             facts = {"out": str(out), "points": sweep.points.count, "tasks": sweep.tasks}
             facts |= {"resumed_tasks": before, "wall_s": round(wall_s, 3)}

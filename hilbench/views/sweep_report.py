@@ -16,7 +16,7 @@ _LISTED, _MAPS = 30, 6
 _MOST_VALUES, _BINS, _MOST_NAMES = 24, 12, 200
 _MARKS = {"pass": "✓", "fail": "✗", "invalid": "?"}
 _STYLE = """<style>
-.map { overflow-x: auto; }
+.maps { display: flex; flex-wrap: wrap; gap: 0 3rem; } .map { overflow-x: auto; }
 .map table { width: auto; border-collapse: separate; border-spacing: 2px; font-size: 13px; }
 .map th, .map td { border: 0; padding: .2rem .4rem; text-align: center; white-space: nowrap; }
 .map th { font-weight: 400; } .map th[scope=row] { text-align: right; }
@@ -135,10 +135,13 @@ def write_report(overview: Overview, subject: str, path: Path) -> None:
         f"{overview.verdict.upper()}: {overview.tally}; {overview.sim_s:,.0f} s simulated in "
         "lockstep."
     )
-    page.markup(_LEGEND + "".join(overview.maps()))
+    page.markup(f'{_LEGEND}<div class="maps">{"".join(overview.maps())}</div>')
     others = overview.counts.total() - overview.counts["pass"]
     for title, rows in (
-        (f"Did not pass: {len(overview.not_passed)} of {others:,}", overview.not_passed),
+        (
+            f"The first {len(overview.not_passed)} of the {others:,} that did not pass",
+            overview.not_passed,
+        ),
         ("Passed with the least margin", overview.closest[:10]),
     ):
         if rows:

@@ -4,6 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from hilbench.errors import InputError, suggest
@@ -12,10 +13,10 @@ MAX_DEPTH, MAX_CHARACTERS = 50, 10_000
 
 Value = bool | float | str
 
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|\$?\w+|\S")
+_TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|\$?\w+|\S")
 _CONSTANTS: dict[str, Value] = {"pi": math.pi, "true": True, "false": False}
 _FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
-    "round": (1, lambda x: math.copysign(math.floor(abs(x) + 0.5), x)),
+    "round": (1, lambda x: Decimal(x).to_integral_value(ROUND_HALF_UP)),
     "sign": (1, lambda x: (x > 0) - (x < 0)),
     "abs": (1, abs),
     "min": (2, min),
@@ -45,7 +46,7 @@ def evaluate(text: str, lookup: Callable[[str], Value]) -> Value:
         raise InputError(f"longer than the limit of {MAX_CHARACTERS:,} characters")
     parser = _Parser(text, lookup)
     try:
-        value = parser.expression(0, 0)
+        value = _finite(parser.expression(0, 0))
     except InputError:
         raise
     except (ArithmeticError, ValueError) as error:
@@ -57,6 +58,13 @@ def evaluate(text: str, lookup: Callable[[str], Value]) -> Value:
 def _typed(value: Value, kind: type) -> Any:
     if not isinstance(value, kind):
         raise InputError(f"{value!r} is not {'true or false' if kind is bool else 'a number'}")
+    return _finite(value)
+
+
+def _finite(value: Value) -> Value:
+    """Checked at every step, since dividing by an overflow would hide it."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError("has no value: a number in it is too large")
     return value
 
 
@@ -104,6 +112,6 @@ class _Parser:
             raise InputError(
                 f"{token} is unknown; a parameter needs its $; {suggest(token, known)}"
             )
-        if not re.match(r"\.?\d", token):
+        if not re.match(r"\.?[0-9]", token):
             raise InputError(f"expected a value, not {token or 'the end'}")
         return float(token)

@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from hilbench.campaign.openscenario.document import Element, Files
 from hilbench.campaign.openscenario.nodes import TYPES, Node, Reading, shown
-from hilbench.campaign.openscenario.scenario import Options, translate
+from hilbench.campaign.openscenario.scenario import TIME_IS_UP, Options, translate
 from hilbench.campaign.openscenario.variations import Run, runs_of
 from hilbench.errors import InputError, located
 from hilbench.procedures.encounters import NEEDS
@@ -23,7 +23,8 @@ from hilbench.procedures.samples import Samples
 from hilbench.settings import Table, convert
 from hilbench.world.scenario import Scenario
 
-_TRACE = ("speed", "accel", "clearance", "contact", "impact_speed")
+_TRACE = ("speed", "accel", "clearance", "contact", "impact_speed", "ttc")
+_STILL_CLOSING_S = 30.0  # of time to collision
 _PYTHON_TYPES = {"boolean": bool, "string": str, "dateTime": str}
 _Seconds = Annotated[float, Meta(gt=0, le=3600)]
 
@@ -102,7 +103,8 @@ def _cases(
         with located(name):
             tables = translate(root, files, run, options)
             convert({key: tables[key] for key in ("road", "start", "traffic")}, Scenario)
-        judge = partial(_judge, others=list(tables["traffic"]))
+        is_timed = any(event["name"] == TIME_IS_UP for event in tables["event"])
+        judge = partial(_judge, others=list(tables["traffic"]), is_timed=is_timed)
         trace = [*_TRACE, *(f"{other}.speed" for other in tables["traffic"])]
         cases.append(Case(name, tables, trace, judge, max(given.timeout_s, given.duration_s + 1)))
     return cases
@@ -116,10 +118,12 @@ def _names(runs: list[Run]) -> list[str]:
     return [re.sub(r"[/\[\]*?\s]", "_", name) or "run" for name in names]
 
 
-def _judge(run: Samples, others: list[str]) -> Findings:
+def _judge(run: Samples, others: list[str], is_timed: bool) -> Findings:
     found, clearance = Findings(), run["clearance"]
     if not clearance[0] > 0:
         raise NotMeasurable("the car starts in contact with another road user")
+    if is_timed and not run["contact"][-1] and run["ttc"][-1] < _STILL_CLOSING_S:
+        raise NotMeasurable("the time was up while the car was still closing in; raise duration_s")
     found.require("clearance", clearance.min(), ">", 0, "m")
     found.measure(
         contact=run["contact"][-1],

@@ -21,6 +21,7 @@ from hilbench.campaign.openscenario.storyboard import Storyboard
 from hilbench.errors import suggest
 from hilbench.quantities import MAX_ACTORS, WHEELS
 
+TIME_IS_UP = "the time is up"  # the event that ends a file with no StopTrigger
 _EGO_NAMES = ("ego", "vut", "hero", "egovehicle", "ego_vehicle", "sut")
 _CATEGORIES = ("Vehicle", "Pedestrian", "MiscObject")
 _ECU_BRAKES = " or ".join(
@@ -61,7 +62,7 @@ def translate(
     if stop and stop.all():
         stage.emit(trigger(stop, stage), "the StopTrigger", stop=True)
     else:
-        stage.emit(f"scene_time >= {options.duration_s!r}", "the time is up", stop=True)
+        stage.emit(f"scene_time >= {options.duration_s!r}", TIME_IS_UP, stop=True)
     stories.link()
     _refuse_changes(stage)
     reading.refuse_unread()

@@ -25,7 +25,7 @@ def local_pool(job: Job, workers: int) -> Iterator[Pool]:
     threads = ThreadPoolExecutor(workers, "sweep")
     try:
         about = f"{workers} local worker{'s' * (workers > 1)}"
-        yield Pool(partial(threads.submit, run_task, job), 4 * workers, about)
+        yield Pool(lambda *task: threads.submit(run_task, job, *task), 4 * workers, about)
     finally:
         end_job(job.name)
         threads.shutdown(cancel_futures=True)

@@ -51,7 +51,7 @@ class Sweep:
             self._shares = self._shares or _shares_of(plan)
             self._is_private &= _is_private(config)
         self.tasks = self.points.count * self._shares
-        self._bundle = bundle = pack(study, tables, player.files.read, send)
+        self.bundle = bundle = pack(study, tables, player.files.read, send)
         parts = study, self.points, bundle.files, bundle.installed, bundle.version, rig
         self.store = Store(out, axes, hashlib.sha256(repr(parts).encode()).hexdigest())
 
@@ -65,7 +65,7 @@ class Sweep:
                 "benches side by side each need their own ECU and local bus: give the config "
                 "ecu.stub or ecu.command and one link with no channel, or use --workers 1"
             )
-        job = Job(uuid.uuid4().hex, pickle.dumps(self._bundle), timeout_s)
+        job = Job(uuid.uuid4().hex, pickle.dumps(self.bundle), timeout_s)
         if scheduler:
             return cluster_pool(job, scheduler)
         cores = len(os.sched_getaffinity(0)) if self._is_private else 1

@@ -1,0 +1,175 @@
+"""Campaigns as a user runs them: the NCAP files, sweeps here and on Dask, and a fit."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.table import Row, main
+from hilbench import shipped
+from hilbench.plant.simulate import Drive, simulate
+from hilbench.plant.vehicle import load_vehicle
+
+_NCAP = Path(__file__).resolve().parents[2] / "shared/procedures/osc-ncap"
+_AEB = "--config", str(shipped.CONFIGS / "aeb.toml"), "--vary", "start.speed_kph=30:70"
+# Next to nothing is simulated, so that what is left is the sweep's own cost.
+_BRIEF = *_AEB, "--set", "bench.duration_s=0.01", "--vary", "vehicle.mass_kg=1200:2000"
+_TASKS = 2000
+
+
+def _hilbench(*arguments: object) -> tuple[float, float, dict]:
+    """Seconds, the most MB of the command and its children together, and its document."""
+    command = [sys.executable, "-m", "hilbench", *map(str, arguments), "--json"]
+    with tempfile.TemporaryFile() as output:
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while True:
+            try:
+                code = process.wait(0.25)
+                break
+            except psutil.TimeoutExpired:
+                peak = max(peak, _memory(process))
+        seconds = time.perf_counter() - began
+        if code > 1:
+            raise RuntimeError(f"{' '.join(command)} exited with {code}")
+        output.seek(0)
+        return seconds, peak / 1e6, json.load(output)
+
+
+def _memory(process: psutil.Process) -> int:
+    try:
+        return sum(each.memory_info().rss for each in [process, *process.children(True)])
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def _sweep(folder: Path, *arguments: object) -> tuple[float, float]:
+    seconds, memory, found = _hilbench("sweep", *arguments, "--out", folder / "out", "--force")
+    assert not found["counts"]["invalid"], found["not_passed"]
+    return seconds, memory
+
+
+def _ncap() -> list[Row]:
+    if not (files := sorted(_NCAP.glob("**/Variations/*.xosc"))):
+        print(f"The OpenSCENARIO row needs {_NCAP}.", file=sys.stderr)
+        return []
+    seconds, _, found = _hilbench("test", *files, "--no-recordings")
+    what = f"Euro NCAP's OpenSCENARIO files: {len(found['results'])} runs"
+    return [Row(what, seconds, "s", "under 60", seconds < 60)]
+
+
+def _scaling(folder: Path) -> list[Row]:
+    cases = 200
+    one, two = (_sweep(folder, *_AEB, "--samples", cases, "--workers", n)[0] for n in (1, 2))
+    what = f"A sweep of {cases} AEB cases of 10 s, with start-up"
+    return [
+        Row(f"{what}: one worker", 1e3 * one / cases, "ms a case"),
+        Row(f"{what}: two workers against one", one / two, "x", "1.7 or more", one / two >= 1.7),
+    ]
+
+
+def _growth(folder: Path) -> list[Row]:
+    start_s, _ = _sweep(folder, *_BRIEF, "--samples", 2)
+    rows = [Row("A sweep's start-up, which the next rows leave out", start_s, "s")]
+    (few_s, few_mb), (many_s, many_mb) = (
+        _sweep(folder, *_BRIEF, "--samples", count) for count in (1000, 10_000)
+    )
+    few_ms, many_ms = few_s - start_s, (many_s - start_s) / 10
+    return [
+        *rows,
+        Row("1,000 cases of 10 ms", few_ms, "ms a case"),
+        Row("10,000 of them", many_ms, "ms a case", "within 10%", many_ms < 1.1 * few_ms),
+        Row("Memory of all processes, 1,000 cases", few_mb, "MB"),
+        Row("The same, 10,000 cases", many_mb, "MB", "within 10%", many_mb < 1.1 * few_mb),
+    ]
+
+
+@contextmanager
+def _cluster(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
+    found = folder / "scheduler.json"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(*arguments: str) -> psutil.Popen:
+            command = [sys.executable, "-m", "dask", *arguments, *loopback]
+            process = psutil.Popen(
+                [*command, "--scheduler-file", found], cwd=folder, stderr=subprocess.DEVNULL
+            )
+            stack.callback(process.wait)
+            stack.callback(process.terminate)
+            return process
+
+        scheduler = start("scheduler", "--port", "0")
+        while not (found.exists() and found.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.1)
+        for _ in range(2):
+            start("worker", "--nthreads", "1", "--no-nanny")
+        yield json.loads(found.read_text())["address"], scheduler
+
+
+def _dispatch(folder: Path) -> list[Row]:
+    """Processor time for each further task, of the two processes that a cluster has just one of."""
+
+    def costs(count: int) -> np.ndarray:
+        def spent() -> np.ndarray:
+            return np.array(
+                [sum(scheduler.cpu_times()[:2]), sum(psutil.Process().cpu_times()[2:4])]
+            )
+
+        before = spent()
+        _sweep(folder, *_BRIEF, "--samples", count, "--scheduler", address)
+        return spent() - before
+
+    with _cluster(folder) as (address, scheduler):
+        start = costs(2)
+        scheduler_ms, command_ms = (costs(2 + _TASKS) - start) * 1e3 / _TASKS
+    return [
+        Row("Dask: the scheduler's processor time", scheduler_ms, "ms a case"),
+        Row("Dask: the sweep command's processor time", command_ms, "ms a case"),
+    ]
+
+
+def _fit(folder: Path) -> list[Row]:
+    t = np.arange(0, 60, 0.01)
+    speed = 18 + 10 * np.sin(0.2 * t)
+    weave = np.sin(1.1 * t) + 0.5 * np.sin(4.3 * t) + 0.3 * np.sin(9.1 * t)
+    steer = 4.5 * (2.7 / speed**2 + 0.002) * weave * np.clip(t - 0.5, 0, 1)
+    car = load_vehicle({"cornering_front_per_rad": 15.5, "yaw_inertia_kgm2": 2950})
+    table, random = (
+        simulate([car], Drive(t, {"steer": steer, "speed": speed}, 18)),
+        np.random.default_rng(0),
+    )
+    noise = {"vx_mps": 0.05, "yaw_rate_radps": 0.003, "ay_mps2": 0.08}
+    columns = [table[name][0] + random.normal(0, size, len(t)) for name, size in noise.items()]
+    log, header = folder / "log.csv", ",".join(["t_s", "delta_rad", *noise])
+    for rows in (slice(600), slice(None)):  # the first compiles, if need be
+        np.savetxt(
+            log,
+            np.column_stack([t, steer, *columns])[rows],
+            "%.6f",
+            ",",
+            header=header,
+            comments="",
+        )
+        seconds, *_ = _hilbench("fit", log)
+    return [Row("Fitting 60 s of log", seconds, "s", "under 20", seconds < 20)]
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _sweep(folder, *_BRIEF, "--samples", 1)  # compiles the loop, if need be
+        parts = (_scaling, _growth, _dispatch, _fit)
+        return [*_ncap(), *(row for part in parts for row in part(folder))]
+
+
+if __name__ == "__main__":
+    main(measure)

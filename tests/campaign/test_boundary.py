@@ -1,0 +1,69 @@
+import json
+import math
+
+import pytest
+
+from hilbench.campaign.axes import parse_axis
+from hilbench.campaign.boundary import Probe, search
+
+AEB = "aeb-ncap", "--case", "CCRs-*-100", "--set", "procedure.aeb-ncap.friction=1.3", "--json"
+AEB += "--set", 'ecu.stub=["aeb"]'  # without ABS, which would not hold the deceleration constant
+
+
+def searched(verdict_at, lockstep=True, values="0:100"):
+    return search(
+        parse_axis(f"x={values}"), lambda x: Probe(x, verdict_at(x), "", "", ""), lockstep
+    )
+
+
+def test_the_aeb_speed_limit_agrees_with_its_closed_form(cli):
+    """A short-sighted radar: range = v t + v^2 / 2a, where the ECU asks for a = 9 m/s^2.
+
+    t is two to three radar periods of 40 ms to confirm the target, up to 30 ms to the next
+    command, and the brakes' lag of 30 ms.
+    """
+
+    def limit_kph(t):
+        return 3.6 * (math.sqrt((9 * t) ** 2 + 2 * 9 * 25) - 9 * t)
+
+    done = cli(
+        "boundary", *AEB, "--vary", "ccrs_kph=40:120:0.5", "--set", "radar.range_m=25", "--scan", 2
+    )
+    found = json.loads(done.stdout)
+    assert found["outcome"] == "once" and found["flips"][0]["fails_at"] == found["limit"] + 0.5
+    assert limit_kph(0.18) - 0.5 <= found["limit"] <= limit_kph(0.11)
+
+
+def test_the_latency_margin_is_the_clearance_over_the_speed(cli):
+    case = *AEB, "--set", "procedure.aeb-ncap.ccrs_kph=50"
+    (result,) = json.loads(cli("test", *case, "--no-recordings").stdout)["results"]
+    spare_ms = 1e3 * result["measurements"]["least_clearance_m"] / (50 / 3.6)
+    found = json.loads(cli("boundary", *case, "--vary", "latency_ms=0:400:10", "--scan", 2).stdout)
+    assert found["limit"] == pytest.approx(spare_ms, abs=10)
+
+
+def test_real_time_takes_few_runs():
+    found = searched(lambda x: "pass" if x > 63 else "fail", lockstep=False)
+    assert (found.limit, found.flips[0].fails_at) == (65, 60) and len(found.runs) <= 7
+    assert "down to x = 65" in found.conclusion and found.exit_code == 0
+
+
+def test_a_range_that_is_no_multiple_of_the_step_is_searched_to_its_end():
+    assert searched(lambda x: "pass" if x < 1 else "fail", values="0:1:0.3").limit == 0.9
+
+
+@pytest.mark.parametrize(
+    ("verdict_at", "outcome", "limit", "code"),
+    [
+        (lambda x: "pass", "never", None, 0),
+        (lambda x: "fail", "never", None, 1),
+        (lambda x: "fail" if 20 < x < 40 else "pass", "several", None, 1),
+        (lambda x: "invalid", "unknown", None, 3),
+        (lambda x: "pass" if x < 80 else "invalid", "unknown", None, 3),
+        (lambda x: "pass" if x < 30 else "invalid" if x < 32 else "fail", "unknown", None, 3),
+        (lambda x: "pass" if x < 30 else "fail" if x < 80 else "invalid", "once", 29.5, 0),
+    ],
+)
+def test_only_one_clean_flip_is_a_limit(verdict_at, outcome, limit, code):
+    found = searched(verdict_at)
+    assert (found.outcome, found.limit, found.exit_code) == (outcome, limit, code)
