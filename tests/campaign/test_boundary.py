@@ -39,7 +39,7 @@ def test_the_latency_margin_is_the_clearance_over_the_speed(cli):
     (result,) = json.loads(cli("test", *case, "--no-recordings").stdout)["results"]
     spare_ms = 1e3 * result["measurements"]["least_clearance_m"] / (50 / 3.6)
     found = json.loads(cli("boundary", *case, "--vary", "latency_ms=0:400:10", "--scan", 2).stdout)
-    assert found["limit"] == pytest.approx(spare_ms, abs=10)
+    assert found["limit"] == spare_ms // 20 * 20  # a late frame waits for AEB's next 20 ms cycle
 
 
 def test_real_time_takes_few_runs():

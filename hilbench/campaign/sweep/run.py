@@ -63,7 +63,8 @@ class Sweep:
         if not self._is_private and (scheduler or (workers or 1) > 1):
             raise InputError(
                 "benches side by side each need their own ECU and local bus: give the config "
-                "ecu.stub or ecu.command and one link with no channel, or use --workers 1"
+                "ecu.stub or ecu.command, one link with no channel and no telemetry.endpoint, "
+                "or use --workers 1"
             )
         job = Job(uuid.uuid4().hex, pickle.dumps(self.bundle), timeout_s)
         if scheduler:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from hilbench.verdicts import CaseResult
 
 _LOADING_S = 900.0  # to start, and perhaps to compile on a busy machine
+_OPENING_S = 120.0  # to plan a task, or to start its ECU
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 NO_START = "bench/start"  # the title of a result that stands for all of a task's cases
 
@@ -86,7 +87,9 @@ def run_task(job: Job, point: dict[str, Any], share: tuple[int, int]) -> list[Ca
             patience_s = _LOADING_S
             while kind not in ("end", "error"):
                 kind, body = child.receive(patience_s)
-                patience_s = _LOADING_S if kind == "stage" and "loop" in body else job.timeout_s
+                patience_s = job.timeout_s
+                if kind == "stage":
+                    patience_s = max(patience_s, _LOADING_S if "loop" in body else _OPENING_S)
                 title = body if kind == "begins" else title if kind == "error" else ""
                 results += [body] if kind == "result" else []
         except _Lost as lost:
