@@ -158,6 +158,7 @@ class Session:
                 "config": self.config.name,
                 "config_digest": self.config.digest,
                 "clock": "lockstep" if self.lockstep else "realtime",
+                "replay": bool(self.rig.record["setup"]["replay"]),
                 "rate_hz": self.config.bench.rate_hz,
                 "sample_hz": min(self.config.telemetry.rate_hz, self.config.bench.rate_hz),
                 "vehicle": self.config.vehicle,

@@ -10,7 +10,13 @@ from hilbench.errors import InputError
 from hilbench.telemetry.publisher import check_endpoint
 
 DEFAULT_TELEMETRY = "tcp://127.0.0.1:5556"
-_MAX_MESSAGE_BYTES = 16 << 20
+_OPTIONS = {
+    zmq.LINGER: 0,
+    zmq.MAXMSGSIZE: 16 << 20,
+    zmq.TCP_KEEPALIVE: 1,  # a rig that lost power never closed its connection
+    zmq.TCP_KEEPALIVE_IDLE: 2,
+    zmq.TCP_KEEPALIVE_INTVL: 2,
+}
 
 
 class Subscriber:
@@ -20,9 +26,8 @@ class Subscriber:
         check_endpoint(endpoint)
         self.endpoint = endpoint
         self._socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.linger, self._socket.maxmsgsize = 0, _MAX_MESSAGE_BYTES
-        self._socket.tcp_keepalive = 1  # a rig that lost power never closed its connection
-        self._socket.tcp_keepalive_idle = self._socket.tcp_keepalive_intvl = 2
+        for option, value in _OPTIONS.items():
+            self._socket.setsockopt(option, value)
         self._socket.subscribe("")
         try:
             self._socket.connect(endpoint)

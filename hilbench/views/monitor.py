@@ -86,6 +86,7 @@ def _heading(watch: Watch) -> list[Text]:
     assert live.about and live.latency
     flags = [name for name, value in live.now.items() if value and name.endswith(_FLAGS)]
     words = [live.about["config"], live.about["clock"], f"{live.now['time']:.1f} s"]
+    words += ["replay"] if live.about.get("replay") else []
     words += [status.state, status.case, status.controller] if status else []
     lines = [
         ("  ".join(filter(None, words)), "bold"),

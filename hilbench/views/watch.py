@@ -60,6 +60,7 @@ class Watch:
             cause = "the service publishes no telemetry; set its telemetry.endpoint"
         elif (
             status
+            and status.telemetry
             and not self._fixed
             and self.address
             and self.address.host

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import can
 import pytest
 
-from hilbench import RemoteBench
+from hilbench import Bench, Recording, RemoteBench, Replay
 from hilbench.telemetry.control import Address, Client
 from hilbench.views.dashboard.process import dashboard_process
 from tests.scripted_ecu import DATABASE
@@ -209,6 +209,30 @@ def test_run_starts_a_dashboard_that_ends_with_it(visit):
         finally:
             run.terminate()
     shows(page, "#trouble", "server does not answer")
+
+
+def test_a_replay_plays_to_the_page_and_is_not_shown_as_live(private, visit, tmp_path):
+    with Bench(private({"ecu": {"stub": []}, "start": {"speed_kph": 43}})) as bench:
+        bench.record(tmp_path / "r.mcap")
+        bench.run(1)
+    endpoint = f"ipc://@{unique()}"
+    with dashboard_process("--port=0", f"--telemetry={endpoint}") as (url, _):
+        page = visit(url)
+        shows(page, "#trouble", "No data yet")
+        page.evaluate("""() => {
+            const badge = document.getElementById("state");
+            window.seen = new Set();
+            new MutationObserver(() => seen.add(badge.textContent))
+                .observe(badge, { childList: true, characterData: true, subtree: true });
+        }""")
+
+        def is_shown():
+            with Replay(Recording(tmp_path / "r.mcap"), 1, endpoint) as replay:
+                replay.check()
+            return page.evaluate("seen.has('replay')")
+
+        eventually(is_shown)
+        shows(page, "#speed", r"^4\d$")
 
 
 def test_the_monitor_shows_the_same_bench(service, client, cli):

@@ -6,7 +6,7 @@ const KEPT_EVENTS = 200;
 const BOOKS = ["drive", "kinetic", "brake", "dissipated", "grade", "stored"];
 const RARE_BOOKS = ["floor", "limiter"];  // shown only when they hold something
 const LAMPS = ["ACC", "LKA", "AEB", "ESC", "ABS", "ECU"];
-const STATES = { running: "good", testing: "good", live: "good", stopping: "warn", failed: "bad" };
+const STATES = { running: "good", testing: "good", live: "good", replay: "warn", stopping: "warn", failed: "bad" };
 const counted = (number) => number.toLocaleString("en");
 
 $("lamps").append(...LAMPS.map((name) => make("span", name)), make("span", "CONTACT"));
@@ -72,7 +72,8 @@ export function addEvents(events) {
 }
 
 export function showHeader({ about, status, trouble }) {
-  const state = status?.state === "failed" ? "failed" : trouble ? "stale" : status?.state ?? "live";
+  const state = status?.state === "failed" ? "failed" : trouble ? "stale"
+    : about?.replay ? "replay" : status?.state ?? "live";
   write($("state"), state, `badge ${state === "stale" ? "warn" : STATES[state] ?? ""}`);
   write($("trouble"), $("trouble").title = trouble);
   document.body.classList.toggle("stale", Boolean(trouble));
