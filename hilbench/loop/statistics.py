@@ -48,7 +48,7 @@ def received_messages(rig: Rig) -> list[ReceivedMessage]:
                 bad_counter=int(row["bad_counter"]),
                 timeouts=int(row["timeouts"]),
                 timed_out=bool(row["timed_out"]),
-                age_ms=(now_ns - int(row["last_ns"])) / 1e6 if row["accepted"] else None,
+                age_ms=max(now_ns - int(row["last_ns"]), 0) / 1e6 if row["accepted"] else None,
                 period_min_ms=int(row["period_min_ns"]) / 1e6 if timed else None,
                 period_max_ms=int(row["period_max_ns"]) / 1e6 if timed else None,
             )
