@@ -6,7 +6,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,18 @@ import psutil
 
 from benchmarks.table import Row, main
 from hilbench import shipped
+from hilbench.campaign.axes import parse_axis
+from hilbench.campaign.study import make_study
+from hilbench.campaign.sweep.run import Sweep
 from hilbench.plant.simulate import Drive, simulate
 from hilbench.plant.vehicle import load_vehicle
 
 _NCAP = Path(__file__).resolve().parents[2] / "shared/procedures/osc-ncap"
-_AEB = "--config", str(shipped.CONFIGS / "aeb.toml"), "--vary", "start.speed_kph=30:70"
+_CONFIG = shipped.CONFIGS / "aeb.toml"
+_AEB = "--config", str(_CONFIG), "--vary", "start.speed_kph=30:70"
 # Next to nothing is simulated, so that what is left is the sweep's own cost.
 _BRIEF = *_AEB, "--set", "bench.duration_s=0.01", "--vary", "vehicle.mass_kg=1200:2000"
-_TASKS = 2000
+_WARM, _TASKS = 200, 1000
 
 
 def _hilbench(*arguments: object) -> tuple[float, float, dict]:
@@ -68,10 +73,12 @@ def _ncap() -> list[Row]:
 def _scaling(folder: Path) -> list[Row]:
     cases = 200
     one, two = (_sweep(folder, *_AEB, "--samples", cases, "--workers", n)[0] for n in (1, 2))
-    what = f"A sweep of {cases} AEB cases of 10 s, with start-up"
+    start_s, _ = _sweep(folder, *_BRIEF, "--samples", 2)
+    what, net = f"A sweep of {cases} AEB cases of 10 s", (one - start_s) / (two - start_s)
     return [
-        Row(f"{what}: one worker", 1e3 * one / cases, "ms a case"),
-        Row(f"{what}: two workers against one", one / two, "x", "1.7 or more", one / two >= 1.7),
+        Row(f"{what}, less start-up: one worker", 1e3 * (one - start_s) / cases, "ms a case"),
+        Row("Two workers against one, less start-up", net, "x", "1.7 or more", net >= 1.7),
+        Row("The same with start-up", one / two, "x", "1.7 or more", one / two >= 1.7),
     ]
 
 
@@ -79,7 +86,7 @@ def _growth(folder: Path) -> list[Row]:
     start_s, _ = _sweep(folder, *_BRIEF, "--samples", 2)
     rows = [Row("A sweep's start-up, which the next rows leave out", start_s, "s")]
     (few_s, few_mb), (many_s, many_mb) = (
-        _sweep(folder, *_BRIEF, "--samples", count) for count in (1000, 10_000)
+        _sweep(folder, *_BRIEF, "--samples", cases) for cases in (1000, 10_000)
     )
     few_ms, many_ms = few_s - start_s, (many_s - start_s) / 10
     return [
@@ -118,19 +125,25 @@ def _cluster(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
 def _dispatch(folder: Path) -> list[Row]:
     """Processor time for each further task, of the two processes that a cluster has just one of."""
 
-    def costs(count: int) -> np.ndarray:
-        def spent() -> np.ndarray:
-            return np.array(
-                [sum(scheduler.cpu_times()[:2]), sum(psutil.Process().cpu_times()[2:4])]
-            )
-
-        before = spent()
-        _sweep(folder, *_BRIEF, "--samples", count, "--scheduler", address)
-        return spent() - before
-
+    axis = parse_axis("vehicle.mass_kg=1200:2000")
+    study = make_study((), _CONFIG, ["bench.duration_s=0.01"], (), (), [axis.key])
     with _cluster(folder) as (address, scheduler):
-        start = costs(2)
-        scheduler_ms, command_ms = (costs(2 + _TASKS) - start) * 1e3 / _TASKS
+
+        def spent() -> np.ndarray:
+            return np.array([sum(scheduler.cpu_times()[:2]), time.process_time()])
+
+        sweep, readings = Sweep(study, [axis], _WARM + _TASKS + 1024, 0, folder / "dask"), []
+        with sweep.pool(None, address, 120) as pool, closing(sweep.store) as store:
+            finished = store.open(sweep.tasks, resume=False, force=False)
+            ended = count()
+
+            def note(_rows: list) -> None:
+                if next(ended) in (_WARM, _WARM + _TASKS):  # while new tasks are still being sent
+                    readings.append(spent())
+
+            sweep.run(pool, finished, note)
+        assert {row["verdict"] for row in store.rows()} == {"pass"}
+    scheduler_ms, command_ms = ((readings[1] - readings[0]) * 1e3 / _TASKS).tolist()
     return [
         Row("Dask: the scheduler's processor time", scheduler_ms, "ms a case"),
         Row("Dask: the sweep command's processor time", command_ms, "ms a case"),

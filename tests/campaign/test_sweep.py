@@ -117,7 +117,7 @@ def test_a_killed_sweep_resumes_with_each_case_once(cli, tmp_path):
     sweep = "sweep", "own.py", "--vary", "kph=22,26", *sets, "--workers", 1, "--json"
     with running("hilbench", *sweep, cwd=tmp_path):
         wait_for(lambda: list(out.glob("part-*")) and len(rows_in(out)) == 17)
-    gate.touch()
+    gate.mkdir()
     assert json.loads(cli(*sweep, cwd=tmp_path, code=1).stdout)["resumed_tasks"] == 2
     rows = rows_in(out)
     assert [(row["kph"], row["case"]) for row in rows] == [
@@ -137,9 +137,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_rows_of_a_local_run(cli, tmp_pa
     (project / "bench.toml").write_text('vehicle.preset = "car.toml"\necu.stub = ["aeb"]')
     sweep = "sweep", project / "own.py", "--config", project / "bench.toml", "--vary", "kph=20:29:1"
     sweep += "--set", f'procedure.own.gate="{gate}"'
-    gate.touch()
+    gate.mkdir()
     cli(*sweep, "--out", tmp_path / "local", code=1)
-    gate.unlink()
+    gate.rmdir()
     loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     loopback += "--scheduler-file", found
     with ExitStack() as stack:
@@ -154,7 +154,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_rows_of_a_local_run(cli, tmp_pa
         workers = [stack.enter_context(running(*worker, cwd=tmp_path)) for _ in range(2)]
         wait_for(lambda: list(out.glob("part-*")) and all(map(has_a_child, workers)))
         workers[0].send_signal(signal.SIGKILL)
-        gate.touch()
+        gate.mkdir()
         assert client.wait(500) == 1
     assert rows_in(out) == rows_in(tmp_path / "local") and len(rows_in(out)) == 10
     assert all(row["digest"] for row in rows_in(out))
