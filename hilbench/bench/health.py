@@ -84,7 +84,9 @@ class Health:
         if run["ecu_lost"]:
             downs = self._links.wires["links"]["downs"].any()
             cause = "a link was down, or the ECU silent," if downs else "the ECU was silent"
-            reasons.append(f"{cause} for {run['ecu_lost'] * tick_s:.3f} s{self._wiring()}")
+            late = ", ".join(m.name for m in received_messages(self._rig) if m.timeouts)
+            which = f" ({late} timed out)" if late else ""
+            reasons.append(f"{cause} for {run['ecu_lost'] * tick_s:.3f} s{which}{self._wiring()}")
         if run["lifted"]:
             reasons.append(
                 f"two wheels were off the road for {run['lifted'] * tick_s:.3f} s, "

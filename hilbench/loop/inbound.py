@@ -104,7 +104,7 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
             rig.now.links_up |= wires.links[i].up << i
             rig.now.link_downs += wires.links[i].downs
     link_down, downs = rig.now.links_up != (1 << wires.link_count) - 1, rig.now.link_downs
-    awaited, alive, unheard = 0, 0, 0  # the first two are sets of links
+    silent, unheard = False, 0
     for i in range(len(codec.received)):
         received = codec.received[i]
         link = 1 << i64(received.link)
@@ -113,12 +113,10 @@ def supervise(rig: Record, wires: Record, codec: Codec) -> None:
         if expire(codec, i, now, cells(values)) and received.cyclic:
             note(rig, Happened.TIMED_OUT, i, i64(0))
         if received.cyclic:
-            awaited |= link
-            alive |= 0 if received.timed_out else link
+            silent |= received.timed_out  # one is enough: a dead task asks for nothing wrong
             unheard += received.last_ns < 0
     run.heard = unheard == 0
     # An ECU may fall silent when the scenario cuts its frames or its ignition, until it is back.
-    silent = alive != awaited
     if not values.ignition or (silent and run.excused_ns >= now > 0):
         run.excused_ns = now + rig.setup.longest_timeout_ns
     went_down = downs != run.link_downs and run.bus_tick > 0  # the links count across restarts

@@ -253,14 +253,13 @@ def run_to_stop(bench: Bench, timeout_s: float) -> float | None:
 
 
 def is_silent(bench: Bench) -> bool:
-    """Whether every cyclic command on some link has timed out.
+    """Whether a cyclic command has timed out.
 
     The loop does not count that as a lost ECU if it began during a frame fault or with the
     ignition off, however long it lasts.
     """
     received = bench.session.rig.mapping.codec.received
-    cyclic = received[received["cyclic"]]
-    return any(cyclic["timed_out"][cyclic["link"] == link].all() for link in set(cyclic["link"]))
+    return bool(received["timed_out"][received["cyclic"]].any())
 
 
 def _gear(scenario: Scenario) -> str:

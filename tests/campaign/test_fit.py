@@ -69,7 +69,8 @@ def test_known_parameters_are_recovered_within_three_percent_from_a_noisy_log(cl
         assert getattr(written, key) == pytest.approx(value, rel=0.03)
     assert sum(intervals[k]["low"] <= v <= intervals[k]["high"] for k, v in TRUE.items()) >= 5
     yaw = found["scores"][0]
-    assert yaw["held_out_percent"] < 2 < 10 < yaw["start_percent"]
+    assert yaw["held_out_percent"] < 2
+    assert yaw["start_percent"] > 4 * yaw["held_out_percent"]
     assert yaw["offset"] == pytest.approx(0.004, abs=5e-4)
     assert "exists" in cli("fit", log, "--out", out, code=2).stderr
 

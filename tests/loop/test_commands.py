@@ -78,7 +78,7 @@ def test_a_time_out_gives_the_drivers_braking_back(private):
         assert pressures(bench) == pytest.approx([75] * 4, abs=0.01)
         (timeout,) = [event for event in bench.events if event.kind == "timeout"]
         assert timeout.time_s == pytest.approx(0.6, abs=0.011)
-        assert not summary.invalid
+        assert "BRAKE_COMMAND timed out" in summary.invalid[0]
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ def flaws():
             "ACCEL_COMMAND": always(AccActive=1, AccRequest=0),
         },
         "hangs": {"hangs": lambda wire, now_s: 0.025 < now_s - wire["IMU"].heard_s < 1},
+        "stops one message": {"stops": "ACCEL_COMMAND"},
         "hangs with the ignition off": {
             "hangs": lambda wire, now_s: (
                 now_s > 0.1 and not wire["DRIVER_INPUT"].signals["Ignition"]
@@ -160,7 +161,16 @@ def boot(wire):
             message.frame = tampering(message.frame, flaw[name], arbiter._car)
     if "hangs" in flaw:
         arbiter.cycle = hanging(arbiter.cycle, partial(flaw["hangs"], wire.inbound))
+    if "stops" in flaw:
+        arbiter.cycle = stopping(arbiter.cycle, wire.outbound[flaw["stops"]].frame({}))
     return arbiter
+
+
+def stopping(cycle, like):
+    def sent(frame, now_s):
+        return now_s < 2 or frame.arbitration_id != like.arbitration_id
+
+    return lambda now_s: [frame for frame in cycle(now_s) if sent(frame, now_s)]
 
 
 def tampering(frame, tamper, car):

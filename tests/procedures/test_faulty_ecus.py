@@ -92,6 +92,7 @@ def test_without_a_flaw_those_cases_pass_and_no_criterion_of_theirs_goes_untried
     ("flaw", "title", "reason"),
     [
         ("hangs", "robustness/IMU-drop", "the ECU was silent"),
+        ("stops one message", "aeb-fmvss127/pass-through-80", "the ECU was silent"),
         ("always warns", "aeb-r152/stopped-42", "already on"),
         ("always warns", "aeb-fmvss127/stopped-50", "already on"),
         ("always warns", "aeb-ncap/FCW-55-100", "already on"),
