@@ -16,7 +16,7 @@ Value = bool | float | str
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|\$?\w+|\S")
 _CONSTANTS: dict[str, Value] = {"pi": math.pi, "true": True, "false": False}
 _FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
-    "round": (1, lambda x: Decimal(x).to_integral_value(ROUND_HALF_UP)),
+    "round": (1, lambda x: float(Decimal(x).to_integral_value(ROUND_HALF_UP))),
     "sign": (1, lambda x: (x > 0) - (x < 0)),
     "abs": (1, abs),
     "min": (2, min),
