@@ -55,15 +55,14 @@ stub = ["aeb", "abs"]
 calibration = "wide.toml"
 start_timeout_s = 8
 step_timeout_s = 2
-[telemetry]
-endpoint = "ipc://telemetry"
 """
 _TEST = "test beside.py --config bench.toml"
 JOBS = {  # the command, and whom a trial may hit
     "lockstep": (f"{_TEST} --lockstep --set procedure.beside.cases=40", ("ECU", "bench")),
     "real time": (_TEST, ("ECU", "bench")),
     "run": (
-        "run bench.toml --record run.mcap --set bench.duration_s=3",
+        "run bench.toml --record run.mcap --set bench.duration_s=3 --set link.channel={name} "
+        "--set telemetry.endpoint=ipc://telemetry",
         ("ECU", "bench", "subscriber"),
     ),
     "sweep": (
@@ -123,10 +122,10 @@ def trial(job: str, who: str, how: str, within_s: float, dice: random.Random) ->
     with tempfile.TemporaryDirectory() as name:
         folder, counts = Path(name), Counter[str]()
         (folder / "beside.py").write_text(PROCEDURE)
-        (folder / "bench.toml").write_text(f'{CONFIG}[link]\nchannel = "{folder.name}"')
+        (folder / "bench.toml").write_text(CONFIG)
         (folder / "wide.toml").write_text("car.width_m = 7")
         with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
-            command = [*HILBENCH, *JOBS[job][0].split(), "--json"]
+            command = [*HILBENCH, *JOBS[job][0].format(name=folder.name).split(), "--json"]
             bench = psutil.Popen(command, cwd=folder, stdout=out, stderr=err)
         subscriber = psutil.Popen([sys.executable, "-c", SUBSCRIBER], cwd=folder)
         while bench.poll() is None and not named(bench, "ECU"):
@@ -168,6 +167,7 @@ def measure(trials: int = 200, seed: int = 0) -> list[Row]:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     dice, total = random.Random(seed), Counter[str]()
     takes_s = {job: trial(job, "", "", 0, dice)["ms"] / 1e3 for job in JOBS}
+    print("undisturbed, in s:", takes_s, file=sys.stderr)
     while total["hits"] < trials:
         who = dice.choice(JOBS[job := dice.choice(list(JOBS))][1])
         how = dice.choice(["kill", "pause"] if who == "bench" else ["kill", "pause", "stop"])
