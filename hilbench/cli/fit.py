@@ -6,13 +6,22 @@ from typing import Annotated
 import typer
 
 from hilbench.cli.common import Json, console, print_json, table
-from hilbench.cli.vehicle_options import VEHICLE_HELP, Model, VehicleOverrides, chosen_vehicle
+from hilbench.cli.vehicle_options import (
+    VEHICLE_HELP,
+    Model,
+    VehicleOverrides,
+    chosen_vehicle,
+    set_parameters,
+)
 from hilbench.errors import InputError
 
 
 def command(
     logs: Annotated[list[Path], typer.Argument(help="Drive logs: CSV, or CAN with --config.")],
-    vehicle: Annotated[str, typer.Option(help=f"The start: {VEHICLE_HELP}")] = "sedan",
+    vehicle: Annotated[
+        str | None,
+        typer.Option(help=f"The start: {VEHICLE_HELP} Default: the config's, or else sedan."),
+    ] = None,
     model: Model = None,
     parameter: Annotated[
         list[str] | None, typer.Option(help="Fit only this parameter; repeatable.")
@@ -40,11 +49,13 @@ def command(
         )
     if report:
         check_target(report)
-    start, mapping = chosen_vehicle(vehicle, model, overrides), None
+    bench = None
     if config:
         from hilbench.bench.config import load_config
 
-        mapping = load_config(config).mapping
+        bench = load_config(config)
+    mapping, usual = (bench.mapping, bench.vehicle) if bench else (None, "sedan")
+    start = chosen_vehicle(vehicle or usual, model, overrides)
     friction = None if mu is None else surface(mu, "--mu")
     seen, unseen = (
         [s for path in paths for s in read_log(path, mapping, start.steering_ratio, friction)]
@@ -54,7 +65,9 @@ def command(
     for source, ignored in {s.source: s.drive.ignored for s in seen + unseen}.items():
         if ignored:
             notes.print(f"{source}: ignored columns: {', '.join(ignored)}")
-    findings, overlays = fit_vehicle(start, seen, unseen, parameter or ())
+    findings, overlays = fit_vehicle(
+        start, seen, unseen, parameter or (), set_parameters(overrides)
+    )
     for warning in findings.warnings:
         notes.print(f"warning: {warning}", style="yellow")
     if json:

@@ -56,7 +56,7 @@ def command(
         _print_csv(columns)
     if (time := tips_at(result)) is not None:
         raise RunError(
-            f"two wheels left the road at t_s = {time:g}. The model cannot roll over, "
+            f"two wheels left the road by t_s = {time:g}. The model cannot roll over, "
             "so the rows from there on are not valid"
         )
 

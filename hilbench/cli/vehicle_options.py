@@ -1,6 +1,6 @@
 """The options that choose a vehicle, for commands that run the plant alone."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,14 +15,23 @@ VehicleOverrides = Annotated[
 ]
 
 
-def chosen_vehicle(preset: str, model: str | None, overrides: list[str] | None) -> "Vehicle":
+def set_parameters(overrides: list[str] | None) -> dict[str, Any]:
     from hilbench.errors import InputError
-    from hilbench.plant.vehicle import load_vehicle
     from hilbench.settings import parse_overrides
 
     tables = parse_overrides(overrides or ())
     for key, table in tables.items():
         if key != "vehicle" or not isinstance(table, dict):
             raise InputError(f"--set {key}: this command takes only --set vehicle.KEY=VALUE")
-    chosen = {"preset": preset} | ({} if model is None else {"model": model})
-    return load_vehicle(chosen | tables.get("vehicle", {}))
+    return tables.get("vehicle", {})
+
+
+def chosen_vehicle(
+    base: "str | Vehicle", model: str | None, overrides: list[str] | None
+) -> "Vehicle":
+    from msgspec import to_builtins
+
+    from hilbench.plant.vehicle import load_vehicle
+
+    table = {"preset": base} if isinstance(base, str) else to_builtins(base)
+    return load_vehicle(table | ({"model": model} if model else {}) | set_parameters(overrides))

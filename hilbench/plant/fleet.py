@@ -30,6 +30,7 @@ _ROUNDING = 1e-9
 _SUBSTEP, _RESIDUAL = cells_of("constants.substep").start, cells_of("tick.residual").start
 _TICK_START, _TICK_STOP = cells_of("tick").start, cells_of("tick").stop
 _TARGET, _TARGET_RATE = cells_of("driver.speed").start, cells_of("driver.speed_rate").start
+_LIFTED = cells_of("motion.wheels_lifted").start
 _retime, _work_pedals = kernel(retime), kernel(work_pedals)
 
 
@@ -122,6 +123,7 @@ class Fleet:
         """Run every vehicle through the same inputs, which are linear between `times`.
 
         Returns each output at those times, with shape (times, vehicles, cells of the field).
+        `motion.wheels_lifted` is the most since the time before.
         """
         self._steps_in(times[-1] - times[0], "the inputs' duration")
         columns = [np.empty((len(times), 0))]
@@ -137,7 +139,9 @@ class Fleet:
         log = np.empty((len(self._blocks), self._lanes, len(times), len(script.output_cells)))
         if not self._shared(
             (times[-1] - times[0]) / self.substep_s,
-            lambda part: _replay_blocks(self._blocks[part], script, self.substep_s, log[part]),
+            lambda part: _replay_blocks(
+                self._blocks[part], script, self.substep_s, log[part], np.zeros(self._lanes)
+            ),
         ):
             raise self._not_finite()
         log = log.reshape(-1, *log.shape[2:])[: self.count].swapaxes(0, 1)
@@ -232,7 +236,10 @@ def _advance_blocks(blocks: np.ndarray, dt: float, substep: float) -> bool:
 
 
 @compiled
-def _replay_blocks(blocks: np.ndarray, script: Script, substep: float, log: np.ndarray) -> bool:
+def _replay_blocks(
+    blocks: np.ndarray, script: Script, substep: float, log: np.ndarray, lifted: np.ndarray
+) -> bool:
+    """`lifted` is room for a number per lane."""
     finite, lanes = True, log.shape[1]
     for index in range(len(blocks)):
         block, memory = blocks[index], cells(blocks[index])
@@ -249,6 +256,9 @@ def _replay_blocks(blocks: np.ndarray, script: Script, substep: float, log: np.n
                         _fill(block, intp(_TARGET_RATE), change / dt)
                 _work_pedals(block)
                 advance(block, intp(1))
+                for lane in range(lanes):
+                    at = _LIFTED * lanes + lane
+                    lifted[lane] = memory[at] = max(memory[at], lifted[lane] if step else 0.0)
             finite &= _is_finite(block)
             for column, cell in enumerate(script.output_cells):
                 for lane in range(lanes):

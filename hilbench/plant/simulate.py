@@ -133,6 +133,6 @@ def remarks(vehicle: Vehicle, drive: Drive) -> list[str]:
 
 
 def tips_at(table: dict[str, np.ndarray]) -> float | None:
-    """The first time with two wheels off the road. From then on a planar model does not hold."""
+    """The first time by which two wheels have left the road. A planar model then does not hold."""
     times = table[TIME][table["wheels_lifted"] >= 2]
     return float(times.min()) if len(times) else None

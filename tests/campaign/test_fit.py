@@ -51,6 +51,15 @@ def fit(path, parameters=(), mapping=None):
     return findings, {estimate.name: estimate for estimate in findings.estimates}
 
 
+def three_log(seconds=20):
+    return drive_log({key: TRUE[key] for key in THREE}, 0.6, seconds)
+
+
+def assert_three_recovered(vehicle):
+    found = [getattr(vehicle, key) for key in THREE]
+    assert found == pytest.approx([TRUE[key] for key in THREE], rel=0.03)
+
+
 def test_sensitivities_match_the_linear_bicycles_derivative():
     car = load_vehicle({"drag_area_m2": 0, "rolling_resistance": 0})
     drive = Drive(np.array([0, 1, 6.0]), {"steer": np.array([0, 1e-3, 1e-3])}, 20)
@@ -96,38 +105,84 @@ def test_the_part_scored_on_does_not_steer_the_fit(tmp_path):
 
 
 def test_gaps_and_uneven_times_fit_as_a_clean_log_does(tmp_path):
-    log = drive_log({key: TRUE[key] for key in THREE}, 0.6, 40)
+    log = three_log(40)
     keep = np.random.default_rng(0).random(4000) < 0.6
     keep[1000:1300] = keep[2400:2450] = False
-    _, estimates = fit(save(tmp_path / "log.csv", log, keep), THREE)
-    assert [estimates[k].value for k in THREE] == pytest.approx([TRUE[k] for k in THREE], rel=0.03)
+    assert_three_recovered(fit(save(tmp_path / "log.csv", log, keep), THREE)[0].vehicle)
 
 
 def test_pedals_give_the_drag(tmp_path):
     t = np.arange(0, 60, 0.02)
     pedal = np.where(t % 30 < 12, 0.7, 0)
-    table = simulate([load_vehicle({"drag_area_m2": 0.9})], Drive(t, {"accelerator": pedal}, 15))
+    car = load_vehicle({"drag_area_m2": 0.9, "max_drive_torque_nm": 1500})
+    table = simulate([car], Drive(t, {"accelerator": pedal}, 15))
     speed = table["vx_mps"][0] + np.random.default_rng(0).normal(0, 0.03, len(t))
     log = {
         "t_s": t,
         "delta_rad": 0 * t,
         "accelerator": pedal,
+        "brake_pedal": 0 * t,
         "vx_mps": speed,
         "yaw_rate_radps": 0 * t,
     }
     findings, estimates = fit(save(tmp_path / "log.csv", log))
     assert estimates["drag_area_m2"].value == pytest.approx(0.9, rel=0.03)
+    assert estimates["max_drive_torque_nm"].value == pytest.approx(1500, rel=0.03)
     assert "yaw_inertia_kgm2" in findings.undetermined
 
 
+def test_with_one_pedal_alone_the_logged_speed_is_held(tmp_path):
+    log = three_log()
+    findings, _ = fit(save(tmp_path / "log.csv", log | {"throttle": 0.2 + 0 * log["t_s"]}), THREE)
+    assert_three_recovered(findings.vehicle)
+
+
+def test_an_offset_of_the_steering_sensor_is_found_and_bends_nothing(tmp_path):
+    log = three_log()
+    log["delta_rad"] = log["delta_rad"] + np.radians(5) / 16
+    findings, _ = fit(save(tmp_path / "log.csv", log), THREE)
+    assert_three_recovered(findings.vehicle)
+    assert findings.steer_offset_rad == pytest.approx(np.radians(5) / 16, rel=0.05)
+
+
+def test_the_start_vehicles_limits_do_not_cut_the_log(tmp_path):
+    weak = {"max_steer_rate_radps": 0.05, "max_steer_rad": 0.02, "max_power_kw": 10}
+    start = load_vehicle(weak)
+    stretches = read_log(save(tmp_path / "log.csv", three_log()), None, 16, None)
+    vehicle = fit_vehicle(start, stretches, parameters=THREE)[0].vehicle
+    assert_three_recovered(vehicle)
+    assert {key: getattr(vehicle, key) for key in weak} == weak
+
+
+def test_a_log_that_starts_at_rest_is_fitted_and_its_signs_are_checked(tmp_path):
+    t = np.arange(0, 20, 0.01)
+    steer = 0.03 * (np.sin(1.1 * t) + 0.5 * np.sin(6 * t))
+    inputs = {"steer": steer, "speed": np.clip(2 * (t - 0.3), 0, 18)}
+    table = simulate([load_vehicle({key: TRUE[key] for key in THREE})], Drive(t, inputs, 0))
+    log = {"t_s": t, "delta_rad": steer} | {name: table[name][0] for name in NOISE}
+    assert_three_recovered(fit(save(tmp_path / "log.csv", log), THREE)[0].vehicle)
+    with pytest.raises(InputError, match="runs against the steering"):
+        fit(save(tmp_path / "log.csv", log | {"delta_rad": -steer}), THREE)
+
+
+def test_a_value_given_with_set_is_not_fitted(cli, tmp_path):
+    measured = {"cg_to_front_m": 1.25, "cg_to_rear_m": 1.42}
+    options = [f"--set=vehicle.{key}={value}" for key, value in measured.items()]
+    log = save(tmp_path / "log.csv", drive_log(TRUE, seconds=10))
+    found = json.loads(cli("fit", log, *options, "--json").stdout)
+    assert {key: found["vehicle"][key] for key in measured} == measured
+    assert not measured.keys() & {*found["undetermined"], *(e["name"] for e in found["estimates"])}
+
+
 def test_a_can_log_is_read_through_the_configs_mapping(cli, tmp_path):
-    log = drive_log({key: TRUE[key] for key in THREE}, 0.6, 20)
+    log = three_log()
     (tmp_path / "car.dbc").write_text(
         'VERSION ""\nBU_: A\nBO_ 1 M: 8 A\n SG_ Yaw : 0|15@1+ (0.01,0) [0|0] "deg/s" A\n'
         ' SG_ Left : 15|1@1+ (1,0) [0|0] "" A\n SG_ Ay : 16|16@1- (0.001,0) [0|0] "g" A\n'
         ' SG_ V : 32|16@1+ (0.01,0) [0|0] "km/h" A\n SG_ Hand : 48|16@1- (0.1,0) [0|0] "deg" A\n'
     )
     (tmp_path / "car.toml").write_text(
+        "vehicle.steering_ratio = 13\n"
         'link.dbc = "car.dbc"\n[send.M]\nperiod_ms = 10\n[send.M.signals]\nAy = "ay"\nV = "speed"\n'
         'Yaw = { quantity = "yaw_rate", sign = "Left", negative = 0 }\n'
         'Hand = { quantity = "steer_wheel_angle", scale = -1 }'
@@ -137,13 +192,16 @@ def test_a_can_log_is_read_through_the_configs_mapping(cli, tmp_path):
         for t, steer, speed, yaw, ay in zip(*log.values(), strict=True):
             signals = {"Yaw": abs(np.degrees(yaw)), "Left": int(yaw > 0), "Ay": ay / 9.81}
             data = message.encode(
-                signals | {"V": 3.6 * speed, "Hand": -16 * np.degrees(steer)}, strict=False
+                signals | {"V": 3.6 * speed, "Hand": -13 * np.degrees(steer)}, strict=False
             )
             logger(can.Message(1.7e9 + t, 1, is_extended_id=False, data=data))
     options = [word for key in THREE for word in ("--parameter", key)]
     done = cli("fit", tmp_path / "drive.log", "--config", tmp_path / "car.toml", "--json", *options)
-    vehicle = json.loads(done.stdout)["vehicle"]
-    assert [vehicle[key] for key in THREE] == pytest.approx([TRUE[key] for key in THREE], rel=0.03)
+    assert_three_recovered(load_vehicle(json.loads(done.stdout)["vehicle"]))
+    with (tmp_path / "drive.log").open("a") as file:
+        file.write("(1700000020.0) can7 001#0000000000000000\n")
+    done = cli("fit", tmp_path / "drive.log", "--config", tmp_path / "car.toml", code=2)
+    assert "on the channels can7, " in done.stderr
     assert "needs --config" in cli("fit", tmp_path / "drive.log", code=2).stderr
     (tmp_path / "junk.blf").write_text("junk")
     assert (

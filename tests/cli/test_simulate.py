@@ -36,6 +36,12 @@ def test_a_car_that_tips_makes_the_run_invalid(cli):
     assert "two wheels left the road" in done.stderr
 
 
+def test_tipping_between_two_rows_is_not_missed(cli, tmp_path):
+    (tmp_path / "in.csv").write_text("t_s,delta_deg,vx_mps\n0,0,25\n0,4,25\n3,-0.5,25\n")
+    done = cli("simulate", tmp_path / "in.csv", "--set=vehicle.cg_height_m=1.5", code=3)
+    assert "left the road by t_s = 3" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

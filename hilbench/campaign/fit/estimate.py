@@ -1,6 +1,6 @@
 """Fits what the logs can determine, holds the rest, and scores the result on unseen data."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,12 @@ HANDLING = (
     *("cg_to_front_m", "cg_to_rear_m", "mu_front", "mu_rear", "tire_shape"),
     *("relaxation_y_m", "steer_lag_s"),
 )
-LONGITUDINAL = ("drag_area_m2", "rolling_resistance", "max_power_kw", "brake_front_nm_per_bar")
+LONGITUDINAL = (
+    *("drag_area_m2", "rolling_resistance", "max_drive_torque_nm", "max_power_kw"),
+    "brake_front_nm_per_bar",
+)
+_STEERING_LIMITS = ("max_steer_rad", "max_steer_rate_radps")
+_DRIVE_LIMITS = ("max_drive_torque_nm", "max_power_kw", "max_speed_kph")
 HELD_OUT = 0.25
 WIDEST_INTERVAL = 0.25  # of the parameter's typical size; any wider, and the log does not tell it
 POOR_PERCENT = 25.0
@@ -46,6 +51,7 @@ class Findings(Struct):
     estimates: list[Estimate]
     undetermined: list[str]
     scores: list[Score]
+    steer_offset_rad: float  # of the sensor, at the road wheel
     reached_g: float  # the hardest cornering fitted; beyond it the vehicle is an extrapolation
     warnings: list[str]
     vehicle: Vehicle
@@ -64,19 +70,24 @@ def fit_vehicle(
     stretches: Sequence[Stretch],
     unseen: Sequence[Stretch] = (),
     parameters: Sequence[str] = (),
+    known: Collection[str] = (),
 ) -> tuple[Findings, list[Overlay]]:
-    """With no `unseen` logs to score on, the last quarter of the samples is kept from the fit."""
+    """With no `unseen` logs to score on, the last quarter of the samples is kept from the fit.
+
+    Without `parameters`, it fits the usual ones that are not `known`.
+    """
     pedals = any(SPEED in stretch.measured for stretch in stretches)
-    wanted = list(dict.fromkeys(parameters or HANDLING + LONGITUDINAL * pedals))
+    usual = [key for key in HANDLING + LONGITUDINAL * pedals if key not in known]
+    wanted = list(dict.fromkeys(parameters or usual))
     with located("--parameter"):
         for key in wanted:
             parameter_bounds(key)
     _check_signs(stretches)
-    masks = [stretch.settled.copy() for stretch in stretches]
-    spare = 0 if unseen else round(HELD_OUT * sum(mask.sum() for mask in masks))
-    for mask in reversed(masks):
-        taken = np.flatnonzero(mask)[::-1][:spare]
-        mask[taken], spare = False, spare - len(taken)
+    masks = _fitted_parts(stretches, 0.0 if unseen else HELD_OUT)
+    # The logged steering and speed happened, so the start vehicle's limits must not cut them.
+    lifted = _STEERING_LIMITS + _DRIVE_LIMITS * (not pedals)
+    limits = {key: getattr(start, key) for key in lifted if key not in wanted}
+    start = structs.replace(start, **{key: parameter_bounds(key)[1] for key in limits})
 
     problem = Problem(start, stretches, masks)
     vehicle = problem.solve(wanted, start, loss="soft_l1")
@@ -97,7 +108,7 @@ def fit_vehicle(
     vehicle = structs.replace(vehicle, **{k: float(f"{getattr(vehicle, k):.6g}") for k in keys})
     problem.learn_noise(vehicle)
     with located("the fitted vehicle"):
-        vehicle = load_vehicle(to_builtins(vehicle))
+        result = load_vehicle(to_builtins(vehicle) | limits)
 
     overlays = [
         Overlay(stretch, mask, *(_run(problem, car, stretch) for car in (start, vehicle)))
@@ -133,8 +144,24 @@ def fit_vehicle(
         for o in overlays
     )
     return Findings(
-        estimates, undetermined, scores, float(reached / GRAVITY), warnings, vehicle
+        estimates,
+        undetermined,
+        scores,
+        problem.steer_offset,
+        float(reached / GRAVITY),
+        warnings,
+        result,
     ), overlays
+
+
+def _fitted_parts(stretches: Sequence[Stretch], held_out: float) -> list[np.ndarray]:
+    """The settled samples, but for that share of them at the end."""
+    masks = [stretch.settled.copy() for stretch in stretches]
+    spare = round(held_out * sum(mask.sum() for mask in masks))
+    for mask in reversed(masks):
+        taken = np.flatnonzero(mask)[::-1][:spare]
+        mask[taken], spare = False, spare - len(taken)
+    return masks
 
 
 def _determined(information: np.ndarray, moves: dict[str, float]) -> dict[str, float]:
@@ -170,8 +197,8 @@ def _is_noise(channel: str, overlays: Sequence[Overlay]) -> bool:
 def _check_signs(stretches: Sequence[Stretch]) -> None:
     for source in dict.fromkeys(stretch.source for stretch in stretches):
         own = [stretch for stretch in stretches if stretch.source == source]
-        steer = np.concatenate([s.drive.inputs["steer"] * np.sign(s.drive.speed) for s in own])
-        for channel in (YAW_RATE, "ay_mps2"):
+        for channel, power in ((YAW_RATE, 1), ("ay_mps2", 2)):  # v delta / L, and v^2 delta / L
+            steer = np.concatenate([s.drive.inputs["steer"] * s.speed**power for s in own])
             values = np.concatenate([s.measured.get(channel, 0 * s.drive.times) for s in own])
             if steer.std() and values.std() and np.corrcoef(steer, values)[0, 1] < -0.7:
                 raise InputError(
@@ -180,7 +207,7 @@ def _check_signs(stretches: Sequence[Stretch]) -> None:
 
 
 def _run(problem: Problem, vehicle: Vehicle, stretch: Stretch) -> dict[str, np.ndarray]:
-    table = simulate([vehicle], stretch.drive, problem.substep_s, [*stretch.measured])
+    table = simulate([vehicle], problem.drive(stretch), problem.substep_s, [*stretch.measured])
     return {c: table[c][0] + problem.offsets.get(c, 0.0) for c in stretch.measured}
 
 

@@ -12,6 +12,7 @@ from scipy.signal import savgol_filter
 from hilbench import frames
 from hilbench.errors import InputError, located
 from hilbench.plant.columns import TIME, Columns, read_columns
+from hilbench.plant.inputs import checked
 from hilbench.plant.simulate import INPUT_COLUMNS, Drive, drive_of
 from hilbench.signals.mapping import Mapping
 from hilbench.units import UNITS
@@ -35,7 +36,9 @@ _COLUMNS = {
     "steer_wheel_rad": ("steer_wheel_rad", 1.0),
     "steer_wheel_deg": ("steer_wheel_rad", _DEG),
 }
+_PEDAL_INPUTS = {"accelerator", "brake_pedal"}
 _INPUTS = [name for name, (gives, _) in INPUT_COLUMNS.items() if gives != "speed"]
+_PEDALS = {n: gives for n, (gives, _) in INPUT_COLUMNS.items() if gives in _PEDAL_INPUTS}
 _QUANTITIES = {
     "yaw_rate": YAW_RATE,
     "speed": SPEED,
@@ -61,13 +64,15 @@ def read_log(
     path: Path, mapping: Mapping | None, steering_ratio: float, mu: float | None
 ) -> list[Stretch]:
     if path.suffix.casefold() in (".csv", ".tsv", ".txt"):
-        columns = read_columns(path, [*_COLUMNS, *_INPUTS])
-    with located(path):
-        if path.suffix.casefold() not in (".csv", ".tsv", ".txt"):
+        wanted = [name for name in (*_COLUMNS, *_INPUTS) if name != "mu" or mu is None]
+        columns = _with_both_pedals_or_none(read_columns(path, wanted))
+    else:
+        with located(path):
             columns = _read_frames(path, mapping)
+    with located(path):
         values = _in_plant_terms(columns.values, steering_ratio)
         if mu is not None:
-            values["mu"] = np.full(len(columns.times), mu)
+            values["mu"] = checked("mu", np.full(len(columns.times), mu), "--mu")
         times = values[TIME] = columns.times - columns.times[0]
         cuts = [0, *np.flatnonzero(np.diff(times) > _GAP_S) + 1, len(times)]
         parts = [slice(a, b) for a, b in pairwise(cuts)]
@@ -88,6 +93,15 @@ def read_log(
             )
             for part in parts
         ]
+
+
+def _with_both_pedals_or_none(columns: Columns) -> Columns:
+    """One pedal cannot explain the speed: what the other did would pass for drag or power."""
+    pedals = [name for name in columns.values if name in _PEDALS]
+    if len({_PEDALS[name] for name in pedals}) != 1:
+        return columns
+    rest = {name: values for name, values in columns.values.items() if name not in pedals}
+    return Columns(rest, columns.rows, [*columns.ignored, f"{pedals[0]} (needs the other pedal)"])
 
 
 def _in_plant_terms(columns: dict[str, np.ndarray], ratio: float) -> dict[str, np.ndarray]:
@@ -123,7 +137,7 @@ def _stretch(path: Path, columns: Columns) -> Stretch:
     drive = drive_of(columns)
     speed = smoothed(values[SPEED], times)
     outputs = [YAW_RATE, "ay_mps2", "vy_mps"]
-    if drive.inputs.keys() & {"accelerator", "brake_pedal"}:
+    if drive.inputs.keys() & _PEDAL_INPUTS:
         outputs.append(SPEED)
     else:
         drive.inputs["speed"] = speed
@@ -148,6 +162,7 @@ def _read_frames(path: Path, mapping: Mapping | None) -> Columns:
     for quantity in _QUANTITIES.keys() & mapping.carriers.keys():
         wanted.setdefault(mapping.carriers[quantity][1], []).append(quantity)
     streams = {q: (array("d"), array("d")) for names in wanted.values() for q in names}
+    channels: dict[str, set[str]] = {quantity: set() for quantity in streams}
     logging.getLogger("can").setLevel(logging.ERROR)
     try:
         with can.LogReader(path) as reader:
@@ -159,8 +174,15 @@ def _read_frames(path: Path, mapping: Mapping | None) -> Columns:
                     if described and (value := carrier.read(described[1])) is not None:
                         streams[quantity][0].append(frame.timestamp)
                         streams[quantity][1].append(value)
+                        channels[quantity].add(str(frame.channel))
     except Exception as error:  # python-can's readers raise whatever their parsing meets
         raise InputError(f"cannot be read as a CAN log: {error}") from None
+    for quantity, seen in sorted(channels.items()):
+        if len(seen) > 1:
+            raise InputError(
+                f"the id that carries {quantity} is on the channels {', '.join(sorted(seen))}, "
+                "where it may mean different things; cut the log down to the right one"
+            )
     found = {q: np.array(pair)[:, np.argsort(pair[0])] for q, pair in streams.items() if pair[0]}
     if missing := [q for q in ("yaw_rate", "speed") if q not in found]:
         cause = "the log has no frame with" if missing[0] in streams else "the config does not map"

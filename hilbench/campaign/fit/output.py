@@ -51,6 +51,7 @@ def tables(findings: Findings) -> list[Table]:
         )
         for s in findings.scores
     ]
+    scores.append(("delta_rad", "", "", "", f"{findings.steer_offset_rad:.2g}"))
     headers = ("Channel", ">Unseen, before", ">Unseen, after", ">Fitted part", ">Sensor offset")
     return [
         Table("Parameters", ("Parameter", ">Start", ">Fitted", ">95% interval"), estimates + held),

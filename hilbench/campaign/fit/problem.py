@@ -8,13 +8,15 @@ from scipy.optimize import least_squares
 
 from hilbench.campaign.fit.logs import SPEED, Stretch, smoothed
 from hilbench.plant.sensitivity import parameter_bounds, sensitivities
-from hilbench.plant.simulate import simulate
+from hilbench.plant.simulate import Drive, simulate
 from hilbench.plant.vehicle import USUAL_SUBSTEP_S, Vehicle
 
 _WIDEST = 6.0  # a parameter may move by this factor either way
 _PULL = 1.0  # towards the start, in noise deviations per start value: it only steadies the search
 _LEAST_NOISE = 2e-3  # no sensor or model is trusted beyond this share of its signal
 _MOST_MISSED_MPS, _SPEED_DRAWS = 0.5, 12
+_STEER_OFFSET_RAD = 0.002  # its typical size: about 2 degrees at a car's hand wheel
+_NUDGE = 1e-4
 _TYPICAL = {"_lag_s": 0.05, "_share": 0.5, "load_sensitivity": 0.2}  # for those that may be 0
 
 Target = Callable[[Stretch], np.ndarray] | None
@@ -28,7 +30,8 @@ def typical_size(vehicle: Vehicle, key: str) -> float:
 class Problem:
     """Parameters are in units of their typical size, and residuals in units of their noise.
 
-    Each sensor but the speed has a constant offset, which is taken out of its residuals.
+    Each sensor but the speed has a constant offset. An output's is taken out of its residuals.
+    The steering's acts through the vehicle, so it is fitted, as one more parameter after the keys.
     """
 
     def __init__(
@@ -50,24 +53,36 @@ class Problem:
         }
         self.noise = {channel: 0.1 * spread + 1e-4 for channel, spread in self._spread.items()}
         self.offsets = dict.fromkeys(self.channels, 0.0)
+        self.steer_offset = 0.0
+
+    def drive(self, stretch: Stretch, **inputs: np.ndarray) -> Drive:
+        """The stretch's inputs, or these in their place, without the steering's offset."""
+        inputs = stretch.drive.inputs | inputs
+        return stretch.drive._replace(
+            inputs=inputs | {"steer": inputs["steer"] - self.steer_offset}
+        )
 
     def solve(self, keys: Sequence[str], guess: Vehicle, loss: str = "linear") -> Vehicle:
         """The start vehicle with these parameters fitted, searching from the guess's."""
         if not keys:
+            self.steer_offset = 0.0
             return self.start
         sizes = np.array([typical_size(self.start, key) for key in keys])
         origin = np.array([getattr(self.start, key) for key in keys]) / sizes
         allowed = np.array([parameter_bounds(key) for key in keys]).T / sizes
         low = np.where(allowed[0] == 0, 0.0, np.maximum(allowed[0], origin / _WIDEST))
         high = np.minimum(allowed[1], np.maximum(origin, 1.0) * _WIDEST)
+        origin, low, high = np.r_[origin, 0.0], np.r_[low, -np.inf], np.r_[high, np.inf]
+        sizes = np.r_[sizes, _STEER_OFFSET_RAD]
         last: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
-        def vehicle(x: np.ndarray) -> Vehicle:
-            return structs.replace(self.start, **dict(zip(keys, (x * sizes).tolist(), strict=True)))
+        def move_to(x: np.ndarray) -> Vehicle:
+            *values, self.steer_offset = (x * sizes).tolist()
+            return structs.replace(self.start, **dict(zip(keys, values, strict=True)))
 
         def evaluate(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if x.tobytes() not in last:
-                scaled = self._scaled(vehicle(x), keys)
+                scaled = self._scaled(move_to(x), keys)
                 last.clear()
                 last[x.tobytes()] = (
                     np.r_[scaled[:, 0], _PULL * (x - origin)],
@@ -75,10 +90,10 @@ class Problem:
                 )
             return last[x.tobytes()]
 
-        first = np.clip([getattr(guess, key) for key in keys] / sizes, low, high)
+        first = [*(getattr(guess, key) for key in keys), self.steer_offset] / sizes
         found = least_squares(
             lambda x: evaluate(x)[0],
-            first,
+            np.clip(first, low, high),
             lambda x: evaluate(x)[1],
             (low, high),
             loss=loss,
@@ -86,14 +101,14 @@ class Problem:
             xtol=1e-5,
             max_nfev=40,
         )
-        return vehicle(found.x)
+        return move_to(found.x)
 
     def track_speed(self, vehicle: Vehicle) -> None:
         """The plant's speed hold lags its target. Move the target by what it misses."""
         for stretch, _ in self._parts:
             if "speed" in (drive := stretch.drive).inputs:
-                reached = simulate([vehicle], drive, self.substep_s, [SPEED])[SPEED][0]
-                missed = np.clip(stretch.speed - reached, -_MOST_MISSED_MPS, _MOST_MISSED_MPS)
+                reached = simulate([vehicle], self.drive(stretch), self.substep_s, [SPEED])[SPEED]
+                missed = np.clip(stretch.speed - reached[0], -_MOST_MISSED_MPS, _MOST_MISSED_MPS)
                 drive.inputs["speed"] = drive.inputs["speed"] + smoothed(missed, drive.times)
 
     def learn_noise(self, vehicle: Vehicle) -> None:
@@ -103,11 +118,13 @@ class Problem:
 
     def information(self, vehicle: Vehicle, keys: Sequence[str]) -> np.ndarray:
         """The inverse covariance. Residuals that follow each other count as fewer samples."""
-        total = np.zeros((len(keys), len(keys)))
+        if not keys:
+            return np.zeros((0, 0))
+        total = np.diag([0.0] * len(keys) + [_PULL**2])
         for channel, misfit in self._misfit(vehicle, keys).items():
             jacobian = misfit[:, 1:] / self.noise[channel]
             total += jacobian.T @ jacobian / _correlation_length(misfit[:, 0])
-        return total
+        return total[:-1, :-1] - np.outer(total[-1, :-1], total[-1, :-1]) / total[-1, -1]
 
     def speed_variance(self, vehicle: Vehicle, keys: Sequence[str]) -> np.ndarray:
         """What each one's variance gains from the speed's being an input.
@@ -123,7 +140,7 @@ class Problem:
 
         targets = [lambda stretch: stretch.speed, *[noisy] * _SPEED_DRAWS]
         shifts = np.column_stack([self._scaled(vehicle, [], target)[:, 0] for target in targets])
-        moves = np.linalg.lstsq(clean[:, 1:], shifts - clean[:, :1])[0] ** 2
+        moves = np.linalg.lstsq(clean[:, 1:], shifts - clean[:, :1])[0][: len(keys)] ** 2
         return moves[:, 0] + moves[:, 1:].mean(axis=1)
 
     def _scaled(self, vehicle: Vehicle, keys: Sequence[str], target: Target = None) -> np.ndarray:
@@ -140,13 +157,18 @@ class Problem:
         sizes = {key: typical_size(self.start, key) for key in keys}
         blocks: dict[str, list[np.ndarray]] = {channel: [] for channel in self.channels}
         for stretch, mask in self._parts:
-            drive = stretch.drive
-            if target and "speed" in drive.inputs:
-                drive = drive._replace(inputs=drive.inputs | {"speed": target(stretch)})
-            found = sensitivities(vehicle, sizes, drive, [*stretch.measured], self.substep_s)
+            held = {"speed": target(stretch)} if target and "speed" in stretch.drive.inputs else {}
+            drive, outputs = self.drive(stretch, **held), [*stretch.measured]
+            found = sensitivities(vehicle, sizes, drive, outputs, self.substep_s)
+            if keys:
+                steer = stretch.drive.inputs["steer"] - _NUDGE * _STEER_OFFSET_RAD
+                drive = self.drive(stretch, **held, steer=steer)
+                nudged = simulate([vehicle], drive, self.substep_s, outputs)
             for channel, (values, gradient) in found.items():
-                error = values - stretch.measured[channel]
-                blocks[channel].append(np.c_[error, gradient * [*sizes.values()]][mask])
+                columns = [values - stretch.measured[channel], gradient * [*sizes.values()]]
+                if keys:
+                    columns.append((nudged[channel][0] - values) / _NUDGE)
+                blocks[channel].append(np.column_stack(columns)[mask])
         misfit = {channel: np.vstack(rows) for channel, rows in blocks.items()}
         for channel in misfit.keys() - {SPEED}:
             means = misfit[channel].mean(axis=0)
