@@ -32,6 +32,7 @@ class SentMessage(Struct):
     name: str
     frames: int
     saturated: int
+    saturated_signals: tuple[str, ...] = ()
 
 
 class ReceivedMessage(Struct):
@@ -45,6 +46,13 @@ class ReceivedMessage(Struct):
     age_ms: float | None
     period_min_ms: float | None
     period_max_ms: float | None
+    bad_value: int = 0
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """Rejected frames, by what was wrong."""
+        kinds = ("length", "checksum", "counter", "value")
+        return {kind: getattr(self, f"bad_{kind}") for kind in kinds}
 
 
 class Rights(Struct):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,7 @@ import msgspec
 from hilbench import frames, shipped
 from hilbench.bench.tables import ConfigFile
 from hilbench.errors import InputError, located
-from hilbench.links.config import LOCAL, UART, LinkConfig, load
+from hilbench.links.config import LOCAL, UART, LinkConfig, check_interface, load
 from hilbench.loop.priority import default_spin_ns
 from hilbench.loop.rig import Rig, Timing
 from hilbench.plant.vehicle import load_vehicle
@@ -121,6 +122,16 @@ class Config:
             "commands": sorted(self.mapping.commands),
             "notes": self.mapping.notes,
         }
+
+    def check_installed(self) -> None:
+        """What a run needs of this machine. A replay, or a sweep on other machines, does not."""
+        with located(self.name):
+            for name, link in self.links.items():
+                with located(self.link_key(name)):
+                    check_interface(link)
+            for program in (self.ecu.command or [])[:1]:
+                if not shutil.which(self.folder / program if "/" in program else program):
+                    raise InputError(f"ecu.command: {program} is missing or not executable")
 
     def link_key(self, name: str) -> str:
         return f"link.{name}" if _is_named(self._file.link) else "link"

@@ -151,6 +151,7 @@ def judge_interface(device: netdev.Device, link: LinkConfig, unusable: Status) -
     kind = "CAN FD" if device.fd else "classic CAN"
     if device.virtual:
         return [Finding(name, "ok", f"up, virtual, {kind}")]
+    change = f"sudo ip link set {shlex.quote(name)}"
     state, rate = (device.state or "state unknown").lower(), device.bitrate or "unknown"
     return [
         _either(
@@ -163,13 +164,14 @@ def judge_interface(device: netdev.Device, link: LinkConfig, unusable: Status) -
             f"{name} queue",
             device.queue_length >= GOOD_QUEUE,
             f"holds {device.queue_length} frames",
-            f"sudo ip link set {shlex.quote(name)} txqueuelen {GOOD_QUEUE}",
+            f"{change} txqueuelen {GOOD_QUEUE}",
         ),
         _either(
             f"{name} restart",
             device.restart_ms != 0,
             {0: "never, after bus-off", None: "unknown"}.get(device.restart_ms, "automatic"),
-            netdev.setup_command(device, link, " restart-ms 100"),
+            # Not `&&`: gs_usb and some other drivers refuse it, and must still come up again.
+            f"{change} down; {change} type can restart-ms 100; {change} up  # if its driver can",
         ),
     ]
 

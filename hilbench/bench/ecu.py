@@ -42,23 +42,30 @@ class EcuProcess:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
+        import tty  # here, so that other systems get as far as being told that they need Linux
+
+        # A terminal, since C's stdio holds back what it prints to a pipe, and a crash loses that.
+        self._output, terminal = os.openpty()
+        tty.setraw(terminal)
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=config.folder,
-                env=os.environ | {"PYTHONUNBUFFERED": "1"} | environment,
+                env=os.environ | {"PYTHONUNBUFFERED": "1", "TERM": "dumb"} | environment,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
+                stdout=terminal,
+                stderr=terminal,
                 process_group=self._guard.pid,
             )
         except (OSError, ValueError) as error:
+            os.close(self._output)
             self._guard.communicate()
             cause = getattr(error, "strerror", error)
             raise InputError(
                 f"{config.name}: ecu.command: cannot run {command[0]}: {cause}"
             ) from None
+        finally:
+            os.close(terminal)
         self.pid = self._process.pid
         self._lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._listener = threading.Thread(target=self._listen, name="ECU output", daemon=True)
@@ -98,7 +105,6 @@ class EcuProcess:
         self._guard.communicate()
 
     def _listen(self) -> None:
-        assert self._process.stdout
-        with self._process.stdout as output:
+        with open(self._output, errors="replace") as output, suppress(OSError):  # EIO at the end
             while line := output.readline(_LINE_CHARACTERS):
                 self._lines.append(line.rstrip())

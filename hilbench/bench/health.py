@@ -68,13 +68,11 @@ class Health:
         cyclic = self._rig.mapping.codec.received["cyclic"]
         for message, awaited in zip(received_messages(self._rig), cyclic, strict=True):
             if awaited and not message.accepted:
-                faults = {
-                    "length": message.bad_length,
-                    "checksum": message.bad_checksum,
-                    "counter": message.bad_counter,
-                }
-                seen = ", ".join(f"{n} with a wrong {what}" for what, n in faults.items() if n)
+                faults = message.faults.items()
+                seen = ", ".join(f"{n} with a wrong {what}" for what, n in faults if n)
                 missing.append(f"{message.name} ({seen})" if seen else message.name)
+        if self._config.ecu.stub is not None and next(iter(self._config.links.values())).dbc:
+            waited += "; the software ECU knows only the shipped DBC"
         return f"the ECU never answered: no valid {', '.join(missing)} {waited}{self._wiring()}"
 
     def doubts(self) -> list[str]:

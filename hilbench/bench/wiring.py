@@ -99,6 +99,11 @@ class _Probe:
     def report(self) -> WiringReport:
         session = self._bench.session
         messages = self._messages()
+        self.problems += [
+            f"{sent.name}.{signal} cannot hold this gentle drive: check its unit and sign"
+            for sent in self._bench.summary().sent
+            for signal in sent.saturated_signals
+        ]
         for name in session.config.links:
             cause = session.links.diagnose(name)
             if cause and not any(cause in problem for problem in self.problems):
@@ -123,8 +128,8 @@ class _Probe:
             arrived = _arrivals(counts) - (_arrivals(self._before[i]) if self._before else 0)
             expected = 1e9 / int(table["period_ns"]) if table["period_ns"] else None
             rows.append(MessageRow(counts, arrived / seconds if seconds else 0.0, expected))
-            for fault in ("length", "checksum", "counter"):
-                if wrong := getattr(counts, f"bad_{fault}"):
+            for fault, wrong in counts.faults.items():
+                if wrong:
                     self.problems.append(f"{counts.name}: {wrong} frames with a wrong {fault}")
             if table["cyclic"] and not _arrivals(counts):
                 self.problems.append(f"{counts.name} never arrived")
@@ -164,4 +169,4 @@ class _Probe:
 
 
 def _arrivals(counts: ReceivedMessage) -> int:
-    return counts.accepted + counts.bad_length + counts.bad_checksum + counts.bad_counter
+    return counts.accepted + sum(counts.faults.values())

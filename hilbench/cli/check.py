@@ -24,6 +24,7 @@ def command(
     from hilbench.bench.config import load_config
 
     loaded = load_config(config, overrides)
+    loaded.check_installed()
     document = loaded.overview()
     if not json:
         _print_overview(document)
@@ -64,9 +65,11 @@ def _print_wiring(report: "WiringReport") -> None:
     for row in report.signals:
         cells = (f"{r.value:.5g} ({r.raw:g})" if r else "-" for r in row.readings)
         signals.add_row(row.name, "sent" if row.sent else "received", row.unit, *cells)
-    messages = table("Received", ">Hz", ">Expected", ">Bad length", ">Checksum", ">Counter")
+    messages = table(
+        "Received", ">Hz", ">Expected", ">Bad length", ">Checksum", ">Counter", ">Value"
+    )
     for each in report.messages:
-        faults = (each.counts.bad_length, each.counts.bad_checksum, each.counts.bad_counter)
+        faults = each.counts.faults.values()
         expected = f"{each.expected_hz:.1f}" if each.expected_hz else "-"
         messages.add_row(each.counts.name, f"{each.rate_hz:.1f}", expected, *map(str, faults))
     out = console()

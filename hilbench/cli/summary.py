@@ -49,9 +49,16 @@ def _lines(summary: Summary) -> list[str]:
     if summary.timing == "degraded":
         lines.append("The bench stalled or lost frames: `hilbench doctor` looks for the cause.")
     lines += [
-        f"{message.name}: {message.saturated:,} values did not fit their signals."
+        f"{message.name}: {message.saturated:,} values did not fit "
+        f"{', '.join(message.saturated_signals) or 'their signals'}."
         for message in summary.sent
         if message.saturated
+    ]
+    lines += [
+        f"{message.name}: rejected {count:,} frames with a wrong {fault}."
+        for message in summary.received
+        for fault, count in message.faults.items()
+        if count
     ]
     if summary.impact_speed_mps is not None:
         lines.append(f"Contact at {3.6 * summary.impact_speed_mps:.1f} km/h.")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hilbench.errors import InputError, suggest
 from hilbench.frames import BIT_RATE_SWITCH, EXTENDED, FD
 from hilbench.settings import Table
 
@@ -34,6 +35,15 @@ class LinkConfig(Table, frozen=True):
         if self.fd:
             arguments |= {"fd": True, "data_bitrate": self.data_bitrate}
         return arguments | self.options
+
+
+def check_interface(config: LinkConfig) -> None:
+    if config.interface not in (LOCAL, SOCKETCAN, UART):
+        from can import VALID_INTERFACES  # slow to import
+
+        if config.interface not in VALID_INTERFACES:
+            hint = suggest(config.interface, sorted({*VALID_INTERFACES, LOCAL, UART}))
+            raise InputError(f"interface = {config.interface!r}: unknown; {hint}")
 
 
 def load(config: LinkConfig, sent: Iterable[Scheduled], received: Iterable[Scheduled]) -> float:

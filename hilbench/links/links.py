@@ -5,12 +5,10 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from can import VALID_INTERFACES
-
-from hilbench.errors import HilbenchError, InputError, located, suggest
+from hilbench.errors import HilbenchError, InputError, located
 from hilbench.links import records, wires
 from hilbench.links.adapter import Adapter
-from hilbench.links.config import LOCAL, SOCKETCAN, UART, LinkConfig
+from hilbench.links.config import LOCAL, SOCKETCAN, UART, LinkConfig, check_interface
 from hilbench.links.hub import Hub
 from hilbench.links.link import Link
 from hilbench.links.socketcan import SocketCan
@@ -100,8 +98,5 @@ def _kind(config: LinkConfig) -> type[Link]:
         from hilbench.links.uart import Uart  # Windows cannot import it
 
         return Uart
-    known = sorted({*VALID_INTERFACES, *_KINDS, UART})
-    if config.interface not in known:
-        hint = suggest(config.interface, known)
-        raise InputError(f"interface = {config.interface!r}: unknown; {hint}")
+    check_interface(config)
     return _KINDS.get(config.interface, Adapter)

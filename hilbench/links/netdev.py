@@ -95,12 +95,17 @@ def inspect(name: str) -> Device:
         fd=_ask(name, _GET_MTU, "i") >= _FD_MTU,
         queue_length=_ask(name, _GET_QUEUE, "i"),
         state=controller.get("state"),
-        bitrate=controller.get("bittiming", {}).get("bitrate"),
-        data_bitrate=controller.get("data_bittiming", {}).get("bitrate"),
+        bitrate=_bitrate(controller, "bittiming"),
+        data_bitrate=_bitrate(controller, "data_bittiming"),
         restart_ms=controller.get("restart_ms"),
         listen_only="LISTEN-ONLY" in controller.get("ctrlmode", ()),
         virtual=details["info_kind"] != "can" if "info_kind" in details else "vcan" in name,
     )
+
+
+def _bitrate(controller: dict[str, Any], phase: str) -> int | None:
+    """`ip` has another key for a controller that offers only a list of fixed rates."""
+    return controller.get(phase, {}).get("bitrate") or controller.get(f"{phase}_bitrate") or None
 
 
 def fault(device: Device, config: LinkConfig) -> str | None:
@@ -122,7 +127,7 @@ def fault(device: Device, config: LinkConfig) -> str | None:
     return None
 
 
-def setup_command(device: Device, config: LinkConfig, more: str = "") -> str:
+def setup_command(device: Device, config: LinkConfig) -> str:
     """The command that brings the interface up as the config describes it."""
     settings = f"mtu {_FD_MTU}"
     if not device.virtual:
@@ -130,4 +135,4 @@ def setup_command(device: Device, config: LinkConfig, more: str = "") -> str:
         settings += f" dbitrate {config.data_bitrate} fd on" if config.fd else ""
         settings += " listen-only off" if device.listen_only else ""
     change = f"sudo ip link set {shlex.quote(device.name)}"
-    return f"{change} down && {change} {settings}{more} && {change} up"
+    return f"{change} down && {change} {settings} && {change} up"

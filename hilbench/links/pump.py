@@ -29,6 +29,9 @@ _SEND_TIMEOUT_S = 0.1
 _RETRY_S = 0.0005
 _MAX_ERRORS_IN_A_ROW = 10
 _GRACE_S = 1.0
+_FD_BY_TIMING = ("pcan", "slcan")  # their drivers ignore `data_bitrate`
+_FD_UNDECLARED = ("slcan", "virtual")  # they carry CAN FD, yet their `protocol` says classic
+_CLOCK_HZ, _SAMPLE_PERCENT = 80_000_000, 80.0
 
 
 def _error_record(kind: int, count: int = 0) -> bytes:
@@ -137,11 +140,28 @@ class Pump:
                 self._lost += bool(records)
 
 
+def open_bus(arguments: dict[str, Any]) -> can.BusABC:
+    """`can.Bus`, except that CAN FD is either set up as asked or refused."""
+    interface, fd = arguments["interface"], arguments.get("fd")
+    if fd and interface in _FD_BY_TIMING and "bitrate" in arguments and "nom_brp" not in arguments:
+        rate = arguments["bitrate"]
+        timing = can.BitTimingFd.from_sample_point(
+            _CLOCK_HZ, rate, _SAMPLE_PERCENT, arguments["data_bitrate"] or rate, _SAMPLE_PERCENT
+        )
+        arguments = arguments | {"timing": timing}
+    bus = can.Bus(**arguments)
+    declares = type(bus).__module__.startswith("can.") and interface not in _FD_UNDECLARED
+    if fd and declares and bus.protocol == can.CanProtocol.CAN_20:
+        bus.shutdown()
+        raise ValueError("its driver has no CAN FD, which fd = true asks for")
+    return bus
+
+
 def serve(loop: socket.socket, status: socket.socket, warnings: BufferingHandler | None) -> None:
     """Open the bus that `status` describes, and pump it."""
     with loop, status, suppress(OSError):  # the bench has gone
         try:
-            bus = can.Bus(**json.loads(status.recv(1 << 16)))
+            bus = open_bus(json.loads(status.recv(1 << 16)))
         except Exception as error:
             # A backend without its vendor's library warns at import, then fails obscurely.
             hints = [record.getMessage() for record in warnings.buffer] if warnings else []

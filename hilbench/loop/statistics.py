@@ -31,7 +31,10 @@ def frame_counts(rig: Rig, links: Record) -> FrameCounts:
 
 def sent_messages(rig: Rig) -> list[SentMessage]:
     counts = rig.mapping.codec.sent[["frames", "saturated"]].tolist()
-    return [SentMessage(n, *c) for n, c in zip(rig.mapping.sent_names, counts, strict=True)]
+    return [
+        SentMessage(name, frames, over, tuple(rig.mapping.saturated_signals(i) if over else ()))
+        for i, (name, (frames, over)) in enumerate(zip(rig.mapping.sent_names, counts, strict=True))
+    ]
 
 
 def received_messages(rig: Rig) -> list[ReceivedMessage]:
@@ -46,6 +49,7 @@ def received_messages(rig: Rig) -> list[ReceivedMessage]:
                 bad_length=int(row["bad_length"]),
                 bad_checksum=int(row["bad_checksum"]),
                 bad_counter=int(row["bad_counter"]),
+                bad_value=int(row["bad_value"]),
                 timeouts=int(row["timeouts"]),
                 timed_out=bool(row["timed_out"]),
                 age_ms=max(now_ns - int(row["last_ns"]), 0) / 1e6 if row["accepted"] else None,

@@ -1,23 +1,18 @@
 """What sending and receiving share: quantities by name, units, codes and named values."""
 
 import math
-import re
 import struct
 
 from hilbench.errors import InputError, suggest
 from hilbench.quantities import BY_NAME, Quantity
 from hilbench.signals.config import Code, Conversion, Value
 from hilbench.signals.database import Signal
+from hilbench.signals.meanings import no_value_codes, not_on_codes
 from hilbench.signals.unit_names import known_unit
 from hilbench.units import UNITS
 
 _FREE = ("user", "ecu_value")  # they hold whatever the signal does
 _SHARES = ("throttle", "accelerator", "brake_pedal", "torque_reduction")
-_NO_VALUE = re.compile(
-    r"init|error|fehler|fault(?<!default)|invalid|ungueltig|\bsna\b|not.?avail|unavail|neutral"
-    r"|no.?(req|val|data|target|obj)|reserv|unknown|undefined|\bn/a\b|kein|nicht.?verf",
-    re.IGNORECASE,
-)
 _SAME_CHOICE = {
     "park": ("p", "parking"),
     "reverse": ("r", "rev"),
@@ -49,8 +44,12 @@ def refuse_others(given: Conversion, what: str, allowed: str) -> None:
 def si_per_unit(quantity: Quantity, signal: Signal, unit: str | None) -> float:
     """What 1 in the signal's unit, or in `unit` if given, is in the quantity's."""
     plain = quantity.unit == "1" and (not signal.unit or signal.width == 1)
-    if quantity.name in _SHARES and signal.width > 1 and abs(signal.factor) > 0.05:
-        plain = False  # too coarse for 0 to 1: it may be per cent, or counts
+    unitless = known_unit(signal.unit or "1") == "1"
+    if unit is None and quantity.name in _SHARES and unitless and not _spans_a_share(signal):
+        raise InputError(
+            "the DBC gives no unit, and its step or range is not that of 0 to 1; write "
+            f'{{ quantity = "{quantity.name}", unit = "%" }}, or unit = "1" with scale ='
+        )
     if unit is None and (plain or quantity.declared.name in _FREE):
         return 1.0
     text = signal.unit if unit is None else unit
@@ -64,9 +63,18 @@ def si_per_unit(quantity: Quantity, signal: Signal, unit: str | None) -> float:
     else:
         cause = f"unknown unit {text!r}"
     fitting = ", ".join(f'"{key}"' for key, known in UNITS.items() if known.si == quantity.unit)
+    scale = ", and scale = the signal's value for 1 of that" if name and name != "1" else ""
     raise InputError(
         f'{cause}; write {{ quantity = "{quantity.name}", unit = ... }} with one of {fitting}'
+        + scale
     )
+
+
+def _spans_a_share(signal: Signal) -> bool:
+    """Whether 1 can be its full scale. Otherwise it may hold per cent, or counts."""
+    low, high = signal.declared
+    top = high if low < high else signal.limits[1]
+    return signal.width == 1 or (abs(signal.factor) <= 0.05 and top < 50)
 
 
 def threshold(given: Conversion, factor: float = 1.0) -> tuple[float, float]:
@@ -121,10 +129,21 @@ def reserved_codes(signal: Signal, given: Conversion, quantity: Quantity) -> set
     """Raw values that are no measurement: as listed, else those the DBC names so."""
     if given.reserved is not None:
         return set(raw_codes(signal, given.reserved))
-    if quantity.unit == "1" and known_unit(signal.unit) != "%":
-        return set()
-    named = {raw for raw, name in signal.names.items() if _NO_VALUE.search(name)}
-    return {raw for raw in named if not signal.means_zero(raw)}
+    if quantity.unit != "1" or quantity.name in _SHARES or known_unit(signal.unit) == "%":
+        return no_value_codes(signal)
+    if quantity.role == "command" and quantity.name.endswith(("_active", "_warning", "_ready")):
+        explicit = getattr(given, "equals", None), given.above, given.below
+        if explicit == (None, None, None):
+            return off_codes(signal, f'{{ quantity = "{quantity.name}", equals = ... }}') - {0}
+    return set()
+
+
+def off_codes(signal: Signal, way_out: str) -> set[int]:
+    """The raw values on which a received switch is not on: zero, and those named so."""
+    codes = {0} | not_on_codes(signal)
+    if len(codes) >= 1 << signal.width:
+        raise InputError(f"no non-zero value of {signal.name} is named as on; write {way_out}")
+    return codes
 
 
 def choice_codes(signal: Signal, given: Conversion, quantity: Quantity) -> list[list[int]]:
@@ -144,9 +163,12 @@ def choice_codes(signal: Signal, given: Conversion, quantity: Quantity) -> list[
     ]
     if not all(found):
         example = ", ".join(f"{choice} = ..." for choice in choices)
-        listed = ", ".join(f"{raw} {name}" for raw, name in list(signal.names.items())[:16])
-        raise InputError(f"write codes = {{ {example} }}; the DBC has {listed}")
+        raise InputError(f"write codes = {{ {example} }}; the DBC has {value_table(signal)}")
     return found
+
+
+def value_table(signal: Signal) -> str:
+    return ", ".join(f"{raw} {name}" for raw, name in list(signal.names.items())[:16])
 
 
 def _fold(name: str) -> str:

@@ -147,8 +147,10 @@ class Message:
 
     def collide(self, one: Signal, other: Signal) -> bool:
         """Whether two signals can claim the same bit of the same frame."""
-        if not one.mask & other.mask:
-            return False
+        return bool(one.mask & other.mask) and self.meet(one, other)
+
+    def meet(self, one: Signal, other: Signal) -> bool:
+        """Whether some frame holds both signals."""
         mine, theirs = self.selectors(one), self.selectors(other)
         return all(
             any(a <= d and c <= b for a, b in mine[name] for c, d in theirs[name])

@@ -11,6 +11,7 @@ from hilbench.signals.database import Database, Message
 from hilbench.signals.dbc import load_dbc
 from hilbench.signals.guesses import Guess, guess_counter, guess_signals
 from hilbench.signals.mapping import CHECKSUM_NAME, Bus, map_databases
+from hilbench.signals.meanings import valid_name
 
 GUESSED_PERIOD_MS = 20
 
@@ -45,6 +46,8 @@ def draft_config(dbc: Path, ecu: str | None = None, output: Path | None = None) 
             table = _Table(database, side, message)
             for guess in (guess for guess in mine if guess.message is message):
                 report.append(table.add_signal(guess))
+            if side == "send":
+                table.add_validity()
             lines += ["", *table.lines]
         if not mine:
             example = "speed" if side == "send" else "accel_request"
@@ -105,9 +108,8 @@ class _Table:
     def add_signal(self, guess: Guess) -> dict[str, Any]:
         name, quantity = guess.signal.name, guess.entry["quantity"]
         entry = guess.entry if len(guess.entry) > 1 else quantity
-        problem = self._try({"signals": self._table["signals"] | {name: entry}})
         unit = f" ({guess.signal.unit})" if guess.signal.unit else ""
-        self._write(f"signals.{_key(name)}", entry, f"guess{unit}", problem)
+        problem = self._map(name, entry, f"guess{unit}")
         return {
             "side": self._side,
             "message": self._message.name,
@@ -115,6 +117,16 @@ class _Table:
             "quantity": quantity,
             "problem": problem,
         }
+
+    def add_validity(self) -> None:
+        for signal in self._message.usable:
+            if signal.name not in self._table["signals"] and (valid := valid_name(signal)):
+                self._map(signal.name, valid, "guess")
+
+    def _map(self, name: str, entry: Any, remark: str) -> str | None:
+        problem = self._try({"signals": self._table["signals"] | {name: entry}})
+        self._write(f"signals.{_key(name)}", entry, remark, problem)
+        return problem
 
     def _add(self, key: str, value: Any, remark: str) -> None:
         self._write(key, value, remark, self._try({key: value}))

@@ -75,7 +75,9 @@ def encode(codec: Codec, i: int, values: np.ndarray, frame: Record, faults: int)
         pattern, saturated, remainder = _convert(
             output, codec.ranges, values[output.cell], remainder
         )
-        message.saturated += saturated
+        if saturated:
+            message.saturated += 1
+            output.saturated += 1
         output.last_bits = pattern
         put(data, output.bits, pattern)
 

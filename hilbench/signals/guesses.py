@@ -17,7 +17,7 @@ _NEVER = (
 )
 _SPEED = r"speed|spd|geschw|\bvel"
 _ACCEL = r"acc|beschl"
-_STEER = r"steer|lenkrad|\bsw\b|\bswa\b|\bsas\b"
+_STEER = r"steer|\bstr(g|ng)?\b|lenkrad|\bsw\b|\bswa\b|\bsas\b"
 _RADAR = r"lead|radar|\bobj|target"
 _RATE = r"rate|speed|spd|geschw|\bvel"
 _SIDES = {
@@ -30,16 +30,16 @@ _HINTS: dict[str, tuple[str, ...]] = {
     "aeb_accel_request": (r"aeb|\banb\b|collision|\bpcs\b", rf"{_ACCEL}|decel|verz"),
     "accel_request": (r"accel|beschl", _ASKED),
     "brake_force_request": (r"collision|brak", "force", rf"collision|{_ASKED}"),
-    "steer_angle_request": (_STEER, r"angle|winkel", _ASKED),
-    "steer_torque": (rf"{_STEER}|lka|hca", r"torque|moment", _ASKED),
+    "steer_angle_request": (_STEER, r"\bang(le?)?\b|angle|winkel", _ASKED),
+    "steer_torque": (rf"{_STEER}|lka|hca", r"torque|\bto?r?q\b|moment", _ASKED),
     **{f"brake_pressure_{w}": (r"press|druck", _SIDES[w], _ASKED) for w in WHEELS},
     **{f"wheel_speed_{w}": (rf"{_SPEED}|\bws\b", _SIDES[w]) for w in WHEELS},
     "yaw_rate": (r"yaw|gier",),
     "ax": (_ACCEL, r"\bx\b|\blon|laengs"),
     "ay": (_ACCEL, r"\by\b|\blat|quer"),
     "steer_wheel_rate": (rf"({_STEER}).*({_RATE})",),
-    "steer_wheel_angle": (_STEER, r"angle|winkel"),
-    "driver_torque": (r"driver|fahrer", r"torque|moment", _STEER),
+    "steer_wheel_angle": (_STEER, r"\bang(le?)?\b|angle|winkel"),
+    "driver_torque": (r"driver|fahrer", r"torque|\bto?r?q\b|moment", _STEER),
     "radar_range_rate_0": (_RADAR, rf"rel.*({_SPEED})|range rate|v rel"),
     "radar_lateral_0": (_RADAR, r"\blat"),
     "radar_range_0": (_RADAR, r"dist|range"),
@@ -48,14 +48,14 @@ _HINTS: dict[str, tuple[str, ...]] = {
     "master_pressure": (r"(brake|master|brems).*(press|druck)",),
     "brake_switch": (r"brake (pressed|switch)|fahrer bremst",),
     "gear": (r"\bgear$|prnd|fahrstufe$",),
-    "throttle": (r"(gas|accel\w*) pedal$|pedal gas$|throttle$|fahrpedal",),
+    "throttle": (r"(gas|acc\w*) pedal( pos\w*)?$|pedal gas$|throttle$|fahrpedal",),
 }
 _NEEDS_UNIT = (
     "aeb_accel_request",
     "brake_force_request",
     "master_pressure",
 )  # names say too little
-_COUNTER = re.compile(r"(?i)^_?counter$|_counter$|alive|rolling|_bz$|(msg|message)_?co?u?nt")
+_COUNTER = re.compile(r"(?i)^_?counter$|_counter$|alive|alv|rolling|_bz$|(msg|message)_?co?u?nt")
 
 
 class Guess(NamedTuple):
@@ -121,7 +121,8 @@ def _score(name: str, signal: Signal, context: str, words: str, exact: bool) -> 
     """0 if the signal is not this quantity. A fitting unit counts most, then a short name."""
     quantity, unit = BY_NAME[name], known_unit(signal.unit)
     fits = unit is not None and UNITS[unit].si == quantity.unit
-    if (unit and not fits) or (name in _NEEDS_UNIT and not fits):
+    spins = name.startswith("wheel_speed") and unit in ("rpm", "rad/s")  # it needs a scale
+    if (unit and not fits and not spins) or (name in _NEEDS_UNIT and not fits):
         return 0
     if exact:
         return 1 + fits
@@ -148,14 +149,20 @@ def _entry(name: str, message: Message, signal: Signal) -> dict[str, Any]:
     if fraction := _most_like(signal, fractions, 0.5):
         entry["plus"] = others[fraction].name
     if BY_NAME[name].role == "command":
-        enabling = r"enable|freigabe|\bactive|\brequest\b"
-        switches = [w for w, other in others.items() if other.width == 1 and re.search(enabling, w)]
+        enabling = r"enable|freigabe|\bactive|\bactv\b|\bena?\b|\brequest\b"
+        switches = [
+            w for w, other in others.items() if _is_switch(other) and re.search(enabling, w)
+        ]
         alike = [others[words].name for words in switches if _most_like(signal, [words], 0.4)]
         if enable := alike or [others[words].name for words in switches[:1] if len(switches) == 1]:
             entry["enable"] = enable
         if spare := _undeclared_top(signal):
             entry["reserved"] = spare
     return entry
+
+
+def _is_switch(signal: Signal) -> bool:
+    return signal.width == 1 or (signal.width == 2 and bool(signal.names))
 
 
 def _most_like(signal: Signal, names: list[str], least: float = 0.8) -> str | None:

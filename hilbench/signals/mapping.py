@@ -40,6 +40,7 @@ class Mapping:
         self.carriers: dict[str, tuple[int, int, Carrier]] = {}  # a quantity's link, id and signal
         self.commands: set[str] = set()
         self.notes: list[str] = []  # what is allowed, but may be a mistake
+        self._output_names: list[str] = []  # the signal of each of `codec.outputs`
         self._at_start: list[bytes] = []
         self._readouts: dict[tuple[int, int], Readout] = {}
 
@@ -57,9 +58,17 @@ class Mapping:
             self._readouts[link, can_id] = Readout(message)
         return message.name, self._readouts[link, can_id].read(data)
 
-    def _finish(self, codec: tables.Codec) -> None:
-        self.codec = codec
-        self._at_start = [array.tobytes() for array in codec]
+    def saturated_signals(self, i: int) -> list[str]:
+        """The signals of sent message `i` that a value has not fitted."""
+        first, end = self.codec.sent["pages"][i].item()
+        spans = self.codec.pages["outputs"][first:end].tolist()
+        counts = self.codec.outputs["saturated"]
+        return sorted({self._output_names[at] for s in spans for at in range(*s) if counts[at]})
+
+    def _finish(self, rows: Rows) -> None:
+        self.codec = rows.codec()
+        self._output_names = [row["signal"] for row in rows.outputs]
+        self._at_start = [array.tobytes() for array in self.codec]
 
 
 def build_mapping(
@@ -94,7 +103,7 @@ def map_databases(
     if builder.unprotected:
         keys = ", ".join(builder.unprotected)
         mapping.notes.append(f"a checksum signal, but no checksum = for it, in: {keys}")
-    mapping._finish(builder.rows.codec())
+    mapping._finish(builder.rows)
     return mapping
 
 
@@ -136,6 +145,8 @@ class _Builder:
         for quantity, carrier in layout.carriers.items():
             mapping.carriers.setdefault(quantity, (entry.link, entry.message.can_id, carrier))
         mapping.notes += layout.notes
+        if layout.quantities and (unset := layout.not_valid()):
+            mapping.notes.append(f"{entry.key}: left out, and so not valid: {', '.join(unset)}")
 
     def receive(self, entry: Entry[Receive]) -> None:
         table, message = entry.table, entry.message
@@ -150,6 +161,11 @@ class _Builder:
                 self._sources[command] = key
                 self._mapping.commands.add(command)
         timeout_ns = _ns(_timeout_ms(entry))
+        if not timeout_ns and reading.rules:
+            self._mapping.notes.append(
+                f"{entry.key}: event-only, so its commands hold however long the ECU is silent; "
+                "if it repeats, add period_ms = or timeout_ms ="
+            )
         pages = len({(signal.selector, signal.selected_by) for signal in message.usable})
         row |= dict.fromkeys(("last_ns", "response_ns", "counter", "echo_field", "last_echo"), -1)
         row |= {

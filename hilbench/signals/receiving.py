@@ -8,7 +8,7 @@ from hilbench.quantities import Quantity
 from hilbench.settings import convert
 from hilbench.signals import conversions, tables
 from hilbench.signals.config import Code, ReceivedSignal
-from hilbench.signals.conversions import raw_codes, refuse_others
+from hilbench.signals.conversions import off_codes, raw_codes, refuse_others
 from hilbench.signals.database import Message, Signal
 from hilbench.signals.rows import Clause, Row, Rows, bits_of
 
@@ -57,7 +57,7 @@ class Reading:
             "neutral": command.declared.neutral,
         }
         with located("enable"):
-            enabled = self._enabling(given.enable)
+            enabled = self._enabling(given.enable, signal)
         if reserved := conversions.reserved_codes(signal, given, command):
             enabled.append(self._other_than(signal.name, reserved))
         common = "quantity enable reserved"
@@ -103,15 +103,22 @@ class Reading:
             raise InputError(f"{name} is not on the same multiplexer page as {signal.name}")
         return self.field(name)
 
-    def _enabling(self, enable: str | list[str] | dict[str, Any] | None) -> list[Clause]:
+    def _enabling(
+        self, enable: str | list[str] | dict[str, Any] | None, signal: Signal
+    ) -> list[Clause]:
         if enable is None:
             return []
         if not enable:
             raise InputError("name at least one signal")
+        names = [enable] if isinstance(enable, str) else enable
+        switches = [self._message.signal(name) for name in names]
+        for switch in switches:
+            if not self._message.meet(switch, signal):
+                raise InputError(f"{switch.name} is on another multiplexer page than {signal.name}")
         if isinstance(enable, dict):
             return [self._one_of(name, codes) for name, codes in enable.items()]
-        names = [enable] if isinstance(enable, str) else enable
-        return [[span for name in names for span in self._other_than(name, {0})]]
+        off = {s.name: off_codes(s, f"enable = {{ {s.name} = ... }}") for s in switches}
+        return [[span for name, codes in off.items() for span in self._other_than(name, codes)]]
 
     def _one_of(self, name: str, codes: Code | list[Code]) -> Clause:
         if codes == []:
@@ -121,7 +128,9 @@ class Reading:
         ]
 
     def _other_than(self, name: str, codes: set[int]) -> Clause:
-        ordered = sorted(codes)
-        lows = [-math.inf, *(math.nextafter(raw, math.inf) for raw in ordered)]
-        highs = [*(math.nextafter(raw, -math.inf) for raw in ordered), math.inf]
+        whole = not self._message.signal(name).is_float  # then nothing lies between neighbours
+        firsts = sorted(raw for raw in codes if not (whole and raw - 1 in codes))
+        lasts = sorted(raw for raw in codes if not (whole and raw + 1 in codes))
+        lows = [-math.inf, *(math.nextafter(raw, math.inf) for raw in lasts)]
+        highs = [*(math.nextafter(raw, -math.inf) for raw in firsts), math.inf]
         return [(self.field(name), low, high) for low, high in zip(lows, highs, strict=True)]

@@ -11,6 +11,7 @@ from hilbench.signals.carrier import Carrier
 from hilbench.signals.config import SentSignal
 from hilbench.signals.conversions import pattern, raw_code, raw_value, refuse_others
 from hilbench.signals.database import Message, Signal
+from hilbench.signals.meanings import not_on_codes, valid_name
 from hilbench.signals.protection import Protection
 from hilbench.signals.rows import Row, Rows, Span, as_int64, bits_of
 
@@ -20,6 +21,10 @@ _SPEEDS = ("speed", "wheel_speed")  # an unsigned signal carries their magnitude
 _DISTANCES = ("radar_range", "gap", "ttc", "clearance")  # with no target, zero would mean a crash
 _TWO_SIDED = ("yaw_rate", "ax", "ay", "accel", "vy", "sideslip", "driver_torque", "lane_offset")
 _TWO_SIDED_PREFIXES = ("steer_", "radar_lateral", "radar_range_rate", "radar_accel")
+_SWITCHES = (
+    *("brake_switch", "reversing", "standstill", "ignition", "radar_valid", "lka_on"),
+    *("acc_on", "acc_set", "acc_resume", "acc_cancel"),
+)
 _ABSENT = "quantity absent absent_raw"
 
 
@@ -50,7 +55,14 @@ class Layout:
                 refuse_others(given, "a constant", "value")
                 self._constants[name] = raw_value(signal, given.value)
             else:
-                self._outputs[name] = self._varying(key, signal, given)
+                outputs = self._varying(key, signal, given)
+                self._outputs[name] = [row | {"signal": name} for row in outputs]
+
+    def not_valid(self) -> list[str]:
+        """Validity signals that nothing sets, so that the ECU would distrust the message."""
+        return [
+            s.name for s in self._message.usable if s.name not in self._claimed and valid_name(s)
+        ]
 
     def pages(self) -> Span:
         rows, pages, unsent = self._rows, [], {*self._outputs, *self._constants}
@@ -128,6 +140,12 @@ class Layout:
         if given.codes is not None or quantity.declared.choices:
             refuse_others(given, "a choice", f"{_ABSENT} codes")
             return [self._coded(signal, given, quantity)]
+        as_it_is = quantity.declared.name in _SWITCHES and (given.scale, given.offset) == (1, 0)
+        if as_it_is and 1 in not_on_codes(signal):
+            raise InputError(
+                f'raw 1 is not "on" here; write {{ quantity = "{quantity.name}", above = 0.5, '
+                f"on = ..., off = ... }}; the DBC has {conversions.value_table(signal)}"
+            )
         keys = "unit scale offset sign negative plus reserved magnitude"
         refuse_others(given, "a measured value", f"{_ABSENT} {keys}")
         return self._measured(key, signal, given, quantity)

@@ -83,6 +83,7 @@ OUTPUT = _record(
     high_bits="i8",
     absent_bits="i8",
     last_bits="i8",
+    saturated="i8",
     codes=SPAN,  # of `Codec.ranges`: each choice's code, or else runs of raw values to step over
     summed="?",  # the next output carries what this one leaves
 )

@@ -47,6 +47,24 @@ def test_the_vw_draft_finds_sign_bits_and_reserved_codes(shared):
     assert request == {"quantity": "accel_request", "reserved": [2046, 2047]}
 
 
+def test_a_suppliers_abbreviations_and_validity_flags_are_drafted(tmp_path):
+    (tmp_path / "a.dbc").write_text("""BO_ 1 EPS: 8 CAR
+ SG_ EPS_StrWhlAng : 0|16@1- (0.1,0) [0|0] "deg" ECU
+ SG_ EPS_StrWhlAngVld : 16|1@1+ (1,0) [0|0] "" ECU
+ SG_ EPS_AlvCnt : 24|4@1+ (1,0) [0|0] "" ECU
+BO_ 2 CTRL: 8 ECU
+ SG_ AccelReq : 0|16@1- (0.01,0) [0|0] "m/s2" CAR
+ SG_ AccelReqActv : 16|2@1+ (1,0) [0|0] "" CAR
+VAL_ 1 EPS_StrWhlAngVld 0 "Invalid" 1 "Valid";
+VAL_ 2 AccelReqActv 0 "Inactive" 1 "Active" 3 "SNA";
+""")
+    config, _ = drafted(tmp_path / "a.dbc")
+    sent = config["send"]["EPS"]
+    assert sent["signals"] == {"EPS_StrWhlAng": "steer_wheel_angle", "EPS_StrWhlAngVld": "Valid"}
+    assert sent["counter"] == "EPS_AlvCnt"
+    assert config["receive"]["CTRL"]["signals"]["AccelReq"]["enable"] == ["AccelReqActv"]
+
+
 @pytest.fixture
 def dbc(tmp_path):
     (tmp_path / 'my "car".dbc').write_text(DBC)

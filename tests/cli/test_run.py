@@ -68,7 +68,7 @@ def test_json_holds_the_documented_keys_and_nothing_else_is_on_stdout(cli, alone
 def test_the_examples_run_and_end_with_their_books(cli, alone, name):
     done = cli("run", shipped.CONFIGS / f"{name}.toml", "--lockstep", *alone)
     assert "of the flow" in done.stdout and "Contact" not in done.stdout
-    assert "_active on" in done.stderr
+    assert "_active on" in done.stderr and "did not fit" not in done.stdout
 
 
 def test_a_wrong_config_is_exit_2(cli, tmp_path):
@@ -82,6 +82,7 @@ def test_a_wrong_config_is_exit_2(cli, tmp_path):
     [
         ("echo booting; sleep 99", "start_timeout_s"),
         ("echo booting; exit 7", "exited with status 7"),
+        ("(echo booting; sleep 99) | sed ''", "start_timeout_s"),  # sed prints through C's stdio
     ],
 )
 def test_an_ecu_that_never_answers_is_exit_3_with_its_output(
@@ -140,6 +141,23 @@ def test_check_prints_the_bus_load(cli):
     assert link["load"] == pytest.approx(frames_per_s * 135 / 500_000)
 
 
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("link.interface=socketcn", "did you mean socketcan"),
+        ('ecu.command=["./absent"]', "ecu.command: ./absent is missing"),
+    ],
+)
+def test_check_does_not_pass_what_cannot_start(cli, tmp_path, override, cause):
+    assert cause in cli("check", with_ecu(tmp_path, ["sh"]), "--set", override, code=2).stderr
+
+
+def test_the_summary_names_a_signal_that_saturates(cli, alone):
+    short = ["--set", "bench.duration_s=0.1", "--lockstep"]
+    large = ["--set", "send.WHEEL_SPEEDS.signals.SpeedRL={quantity='wheel_speed_rl',scale=99}"]
+    assert "values did not fit SpeedRL." in cli("run", *short, *large, *alone).stdout
+
+
 def test_check_live_shows_the_signs_of_a_left_turn_and_of_braking(cli, alone):
     live = json.loads(
         cli("check", shipped.CONFIGS / "demo.toml", "--live", "--json", *alone).stdout
@@ -151,7 +169,9 @@ def test_check_live_shows_the_signs_of_a_left_turn_and_of_braking(cli, alone):
     assert signals["IMU.AccelX"][2]["value"] < -1
 
 
-def test_check_live_names_a_wrong_checksum(cli, alone):
+def test_check_live_names_a_wrong_checksum_and_a_wrong_scale(cli, alone):
     wrong = ["--set", "receive.ECU_STATUS.checksum.data_id=1", "--set", "ecu.start_timeout_s=3"]
+    wrong += ["--set", "send.IMU.signals.AccelY={quantity='ay',scale=1e4}"]
     done = cli("check", shipped.CONFIGS / "demo.toml", "--live", *wrong, *alone, code=3)
     assert "ECU_STATUS:" in done.stderr and "frames with a wrong checksum" in done.stderr
+    assert "IMU.AccelY cannot hold" in done.stderr

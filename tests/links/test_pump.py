@@ -13,6 +13,7 @@ from can.interfaces.virtual import VirtualBus
 from hilbench.errors import InputError, RunError
 from hilbench.links.config import LinkConfig
 from hilbench.links.links import Links
+from hilbench.links.pump import open_bus
 from tests.links.far_ends import PATIENCE_S, Slcan, essence, message
 
 BURST = [message(n) for n in range(30)]
@@ -79,6 +80,20 @@ def test_the_adapter_is_given_the_bit_rate_and_survives_a_damaged_line(connect):
     assert (loop.counts["error_frames"], loop.counts["downs"]) == (1, 0)
     far.recv(0)
     assert "S6" in far.commands  # 500 kbit/s, in the Lawicel protocol
+
+
+def test_an_slcan_adapter_is_given_the_data_bit_rate(tmp_path):
+    with closing(Slcan(tmp_path)) as far:
+        arguments = far.config.bus_arguments() | {"fd": True, "data_bitrate": 5_000_000}
+        with open_bus(arguments):
+            far.recv(0.1)
+        assert {"S6", "Y5"} <= set(far.commands)
+
+
+def test_can_fd_is_refused_on_a_driver_that_has_none():
+    config = LinkConfig(interface="serial", channel="loop://", fd=True)
+    with pytest.raises(InputError, match="has no CAN FD"):
+        Links({"can": config}).__enter__()
 
 
 def test_closing_closes_the_adapter_and_leaves_no_process(connect):
