@@ -28,6 +28,18 @@ _KEEP_UNUSED_S = 14 * 86400
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _symbol_part(record: Any) -> tuple[str, tuple[int]]:
+    """How a record type is spelled in a compiled function's symbol: by its layout.
+
+    Numba spells it by its serial number in the process. Code that two processes cached for two
+    layouts then shares one symbol, and a third process runs the wrong one on its memory.
+    """
+    return "Record", (int(hashlib.sha256(record.name.encode()).hexdigest()[:15], 16),)
+
+
+types.Record.mangling_args = property(_symbol_part)
+
+
 @cache
 def cache_folder(package: str) -> Path:
     """A folder named after every source that the package's compiled code can contain.
