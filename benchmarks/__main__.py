@@ -6,6 +6,7 @@ import sys
 SECTIONS = {
     "loop": "The loop",
     "commands": "Start-up, lockstep and memory",
+    "interfaces": "Other commands, Python and pytest",
     "codec": "The codec",
     "links": "Links",
     "plant": "The plant",
