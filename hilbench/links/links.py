@@ -3,18 +3,18 @@
 import json
 import time
 from contextlib import ExitStack
+from pkgutil import resolve_name
 from typing import Self
 
 from hilbench.errors import HilbenchError, InputError, located
 from hilbench.links import records, wires
-from hilbench.links.adapter import Adapter
 from hilbench.links.config import LOCAL, SOCKETCAN, UART, LinkConfig, check_interface
 from hilbench.links.hub import Hub
 from hilbench.links.link import Link
-from hilbench.links.socketcan import SocketCan
 from hilbench.native import new_record
 
-_KINDS: dict[str, type[Link]] = {LOCAL: Hub, SOCKETCAN: SocketCan}
+# Each is imported when it is used: python-can is slow to import, and Windows has no termios.
+_KINDS = {LOCAL: "hub:Hub", SOCKETCAN: "socketcan:SocketCan", UART: "uart:Uart"}
 
 
 class Links:
@@ -94,9 +94,5 @@ class Links:
 
 
 def _kind(config: LinkConfig) -> type[Link]:
-    if config.interface == UART:
-        from hilbench.links.uart import Uart  # Windows cannot import it
-
-        return Uart
     check_interface(config)
-    return _KINDS.get(config.interface, Adapter)
+    return resolve_name(f"hilbench.links.{_KINDS.get(config.interface, 'adapter:Adapter')}")

@@ -13,6 +13,7 @@ from can import BusABC, CanInitializationError, CanOperationError, CanProtocol, 
 
 from hilbench.links import packets
 from hilbench.links.handshake import DONE, JOIN, STEP
+from hilbench.links.messages import pack, unpack
 
 _RETRY_S = 0.01  # between looks for a bench
 _WELCOME_S = 2.0
@@ -50,9 +51,9 @@ class LocalBus(BusABC):
 
     def send(self, msg: Message, timeout: float | None = None) -> None:
         """Send a frame. In lockstep, those after a STEP leave together with the DONE."""
-        record = packets.pack(msg)
+        record = pack(msg)
         if self._echoes:
-            (echo,) = packets.unpack(record, self.channel, time.time() - time.monotonic())
+            (echo,) = unpack(record, self.channel, time.time() - time.monotonic())
             echo.is_rx = False
             self._arrived.append(echo)
         with self._sending:
@@ -109,7 +110,7 @@ class LocalBus(BusABC):
                 raise
             packet = b""
         if len(packet) > 1:
-            messages = packets.unpack(packet, self.channel, self._epoch_s)
+            messages = unpack(packet, self.channel, self._epoch_s)
             if self._joined and messages[-1].arbitration_id == STEP:
                 self._holding = True
             self._arrived.extend(messages)

@@ -1,15 +1,13 @@
 """Frames on a Unix socket, as the local bus and the pump trade them with the loop.
 
-A packet is 1 to BATCH records laid out as `frames.FRAME`. ECUs import this, so it needs no numpy.
+A packet is 1 to BATCH records laid out as `frames.FRAME`. ECUs import this, so it needs no numpy;
+the bench does too, so it needs no python-can, which is slow to import.
 """
 
 import os
 import socket
 import struct
-from time import monotonic_ns
-
-from can import CanOperationError, Message
-from can.util import cast_from_string
+from contextlib import suppress
 
 # As in linux/can.h. The socket module has only some of these, and only on Linux.
 CAN_EFF_FLAG, CAN_RTR_FLAG, CAN_ERR_FLAG = 0x8000_0000, 0x4000_0000, 0x2000_0000
@@ -35,8 +33,11 @@ _CREDENTIALS = struct.Struct("=iII")  # pid, uid, gid
 
 def bus_address(channel: object) -> bytes:
     """A local bus's abstract socket name: no file, so nothing is left behind."""
-    # python-can turns a channel of "007" into 7 before the plugin sees it.
-    name = str(cast_from_string(str(channel))).encode(errors="backslashreplace")
+    # python-can turns "007" into 7 and "true" into True before the plugin sees them.
+    text = str(channel).lower()
+    with suppress(ValueError):
+        text = str(float(text))
+    name = text.encode(errors="backslashreplace")
     if len(name) > MAX_CHANNEL_BYTES:
         raise ValueError(f"a channel's name has at most {MAX_CHANNEL_BYTES} bytes")
     return b"\0hilbench/%d/%s" % (os.geteuid(), name)
@@ -46,41 +47,3 @@ def is_own(connection: socket.socket) -> bool:
     """Whether this user runs the other end. Abstract sockets have no permissions to say so."""
     raw = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     return bool(_CREDENTIALS.unpack(raw)[1] == os.geteuid())
-
-
-def pack(message: Message) -> bytes:
-    can_id, data = message.arbitration_id, message.data
-    length, flags = len(data), 0
-    if message.is_fd:
-        flags = CANFD_FDF | CANFD_BRS if message.bitrate_switch else CANFD_FDF
-    if length > (64 if flags else 8):
-        raise CanOperationError(f"{length} data bytes: a frame holds 8, or 64 with is_fd=True")
-    if message.is_error_frame:
-        can_id = can_id & CAN_EFF_MASK | CAN_ERR_FLAG
-    elif not 0 <= can_id <= (CAN_EFF_MASK if message.is_extended_id else CAN_SFF_MASK):
-        raise CanOperationError(f"id {can_id:#x}: an id has 11 bits, or 29 with is_extended_id")
-    elif message.is_extended_id:
-        can_id |= CAN_EFF_FLAG
-    if message.is_remote_frame:
-        can_id, length = can_id | CAN_RTR_FLAG, min(message.dlc, 8)
-    return RECORD.pack(can_id, length, flags, data, monotonic_ns())
-
-
-def unpack(packet: bytes, channel: str | None = None, epoch_s: float = 0.0) -> list[Message]:
-    """A packet's messages. Each timestamp is `epoch_s` plus the record's stamp."""
-    return [
-        Message(  # by position, which takes half the time
-            epoch_s + stamp_ns * 1e-9,
-            can_id & CAN_EFF_MASK,
-            can_id >= CAN_EFF_FLAG,
-            can_id & CAN_RTR_FLAG != 0,
-            can_id & CAN_ERR_FLAG != 0,
-            channel,
-            length,
-            data[:length],
-            flags >= CANFD_FDF,
-            True,
-            flags & CANFD_BRS != 0,
-        )
-        for can_id, length, flags, data, stamp_ns in RECORD.iter_unpack(packet)
-    ]

@@ -20,6 +20,7 @@ from typing import Any
 import can
 
 from hilbench.links import packets
+from hilbench.links.messages import pack, unpack
 
 READY = b"+"  # on the status socket. Anything else there says why the pump has ended.
 BAD_OPTIONS = b"?"  # in front of such a text
@@ -83,7 +84,7 @@ class Pump:
 
     def _outward(self) -> None:
         while packet := self._loop.recv(packets.MAX_BYTES):
-            messages = packets.unpack(packet)
+            messages = unpack(packet)
             sent = sum(map(self._send, messages))
             lost = _error_record(packets.LOST_OUT, len(messages) - sent)
             self._loop.send(_error_record(packets.SENT, sent) + lost, socket.MSG_NOSIGNAL)
@@ -108,7 +109,7 @@ class Pump:
                 if message is not None and message.is_error_frame:
                     record = _error_record(0)  # what its bits mean is up to the vendor
                 elif message is not None and message.is_rx:
-                    record, errors = packets.pack(message), 0
+                    record, errors = pack(message), 0
             except Exception as error:
                 # One unreadable frame is noise. A failed read, or nothing but noise, is the end.
                 errors += 1

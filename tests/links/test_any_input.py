@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hilbench.frames import EXTENDED, FD, ID_MASK
 from hilbench.links import packets, wires
 from hilbench.links.links import Links
+from hilbench.links.messages import pack
 from tests.links.far_ends import (
     Local,
     Loop,
@@ -121,7 +122,7 @@ records = st.builds(
 def test_no_packet_brings_an_impossible_frame(hub, packet):
     loop, peer = hub
     peer.send(packet)
-    peer.send(packets.pack(END))
+    peer.send(pack(END))
     assert all(is_sane(*frame) for frame in read_to_end(loop))
     assert (loop.counts["up"], loop.counts["dropped"]) == (1, 0)
 

@@ -13,6 +13,7 @@ from hilbench.links import packets, records, wires
 from hilbench.links.config import LinkConfig
 from hilbench.links.handshake import DONE, JOIN, STEP
 from hilbench.links.links import Links
+from hilbench.links.messages import pack
 from tests.links.far_ends import PATIENCE_S, Local, Loop, essence, message, to_frame
 
 
@@ -139,7 +140,7 @@ def test_a_flood_is_read_in_bounded_pieces_and_starves_no_other_peer(connect, jo
         for _ in range(3):
             while len(heard) < 2:
                 try:
-                    flooder.send(packets.pack(message(1)) * packets.BATCH, socket.MSG_DONTWAIT)
+                    flooder.send(pack(message(1)) * packets.BATCH, socket.MSG_DONTWAIT)
                 except BlockingIOError:
                     break
             count = wires.receive(loop.wires)
