@@ -268,3 +268,10 @@ def test_a_bent_road_is_refused(tmp_path):
     (tmp_path / "road.xodr").write_text(x.ROAD.replace("<line/>", '<arc curvature="0.01"/>'))
     with pytest.raises(InputError, match=r"road\.xodr, line 2: arc: only straight"):
         cases_of(path)
+
+
+@pytest.mark.parametrize(("minor", "course"), [(2, 1 - 0.5), (3, 1)])
+def test_an_orientation_without_a_type_is_relative_from_version_1_3(tmp_path, minor, course):
+    text = scenario(place=lane(150, turn=1)).replace('type="relative" h="1"', 'h="1"')
+    (case,) = cases_of(x.save(tmp_path, text.replace('revMinor="2"', f'revMinor="{minor}"')))
+    assert case.scenario["traffic"]["Other"]["course_deg"] == pytest.approx(math.degrees(course))

@@ -44,8 +44,8 @@ _INERT_ATTRIBUTES = {
 class Reading:
     """One pass over a file and its catalogs."""
 
-    def __init__(self, files: Files) -> None:
-        self.files = files
+    def __init__(self, files: Files, minor: int = 0) -> None:
+        self.files, self.minor = files, minor  # of the standard's version
         self.seen: dict[Element, set[str]] = {}
         self.passed_over: set[Element] = set()
         self.catalogs: dict[str, dict[str, Element]] = {}

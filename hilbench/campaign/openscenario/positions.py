@@ -122,5 +122,6 @@ def _on_road(node: Node, road: Road, s: Sum, t: Sum) -> Pose:
 def _oriented(node: Node, reference: float) -> float:
     if not (orientation := node.find("Orientation")):
         return reference
-    is_relative = orientation.choice("type", ("relative", "absolute"), "absolute") == "relative"
+    default = "relative" if node.reading.minor >= 3 else "absolute"
+    is_relative = orientation.choice("type", ("relative", "absolute"), default) == "relative"
     return orientation.number("h", 0.0) + (reference if is_relative else 0.0)

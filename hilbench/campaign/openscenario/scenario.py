@@ -43,7 +43,8 @@ class Options(NamedTuple):
 def translate(
     root: Element, files: Files, given: Mapping[str, Value], options: Options
 ) -> dict[str, Any]:
-    reading = Reading(files)
+    header = Node(root, Reading(files), {}).child("FileHeader")
+    reading = Reading(files, header.whole("revMinor"))
     scenario = Node(root, reading, {}).declare(given)
     _open_catalogs(scenario)
     logic = scenario.under("RoadNetwork", "LogicFile")
