@@ -275,3 +275,11 @@ def test_an_orientation_without_a_type_is_relative_from_version_1_3(tmp_path, mi
     text = scenario(place=lane(150, turn=1)).replace('type="relative" h="1"', 'h="1"')
     (case,) = cases_of(x.save(tmp_path, text.replace('revMinor="2"', f'revMinor="{minor}"')))
     assert case.scenario["traffic"]["Other"]["course_deg"] == pytest.approx(math.degrees(course))
+
+
+def test_a_text_parameter_is_ordered_as_the_number_that_it_holds(play):
+    head = x.parameters(n=10).replace("double", "string")
+    test = tags('ByValueCondition/ParameterCondition parameterRef="n" rule="greaterThan" value="9"')
+    assert play(scenario(event(speed(14), trigger(test)), head=head), 1)["Other.speed"][-1] == 14
+    with pytest.raises(InputError, match=r"line 6: .*'ten' is not a number"):
+        play(scenario(event(speed(14), trigger(test)), head=head.replace("10", "ten")))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from hilbench.campaign.openscenario.geometry import Point, Sum
-from hilbench.campaign.openscenario.nodes import RULES, Node
+from hilbench.campaign.openscenario.nodes import EQUALITIES, RULES, Node
 from hilbench.campaign.openscenario.positions import position
 from hilbench.campaign.openscenario.stage import FALSE, TRUE, Entity, Stage
 from hilbench.errors import located
@@ -82,7 +82,7 @@ def _by_value(node: Node, stage: Stage) -> str:
         raise node.unsupported()
     variable = stage.variable(node, node.tag.removesuffix("Condition").lower())
     if variable.kind in ("string", "dateTime"):
-        node.choice("rule", ("equalTo", "notEqualTo"))
+        node.choice("rule", EQUALITIES)
     return f"{variable.key} {_rule(node)} {stage.code(node.typed('value', variable.kind))!r}"
 
 

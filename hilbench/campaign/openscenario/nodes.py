@@ -21,6 +21,7 @@ RULES = {
     "equalTo": ("==", operator.eq),
     "notEqualTo": ("!=", operator.ne),
 }
+EQUALITIES = ("equalTo", "notEqualTo")
 _WHOLE = {
     "int": (-(2**31), 2**31),
     "integer": (-(2**31), 2**31),
@@ -150,7 +151,11 @@ class Node:
 
     def meets(self, value: Value) -> bool:
         """Whether a value keeps to this element's `rule` and `value`."""
-        return RULES[self.choice("rule", RULES)][1](value, self.typed("value", type_of(value)))
+        rule = self.choice("rule", RULES)
+        if isinstance(value, str) and rule not in EQUALITIES:  # text is ordered as a number
+            with located(self.error(f'rule="{rule}"')):
+                value = cast(value, "double")
+        return RULES[rule][1](value, self.typed("value", type_of(value)))
 
     def declare(self, given: Mapping[str, Value] | None = None) -> "Node":
         """This node with its own parameters in scope. `given` values replace their defaults."""
