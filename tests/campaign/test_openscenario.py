@@ -283,3 +283,12 @@ def test_a_text_parameter_is_ordered_as_the_number_that_it_holds(play):
     assert play(scenario(event(speed(14), trigger(test)), head=head), 1)["Other.speed"][-1] == 14
     with pytest.raises(InputError, match=r"line 6: .*'ten' is not a number"):
         play(scenario(event(speed(14), trigger(test)), head=head.replace("10", "ten")))
+
+
+@pytest.mark.parametrize(("other_speed", "final"), [(0, 1), (20, 20)])
+def test_time_to_collision_is_the_same_from_the_one_ahead(play, other_speed, final):
+    head = 'TimeToCollisionCondition value="5" freespace="true" rule="lessThan"'
+    test = x.by_ego(tags(f'{head}/TimeToCollisionConditionTarget/EntityRef entityRef="TARGET"'))
+    test = test.replace("Ego", "Other").replace("TARGET", "Ego")
+    run = play(scenario(event(speed(1), trigger(test)), other_speed=other_speed))
+    assert at(run, "Other.speed", [4.58, 4.62]) == pytest.approx([other_speed, final])

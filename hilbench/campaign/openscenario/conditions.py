@@ -120,14 +120,14 @@ class _Between:
             raise node.unsupported("a straight-line free space, except to the car under test,")
         return (own if own.label else target).key("clearance")
 
-    def time(self, speed: Sum) -> str:
-        """Compares distance over speed. That has no value unless the target is being approached."""
+    def time(self, speed: Sum, side: int = 1) -> str:
+        """Compares distance over speed, for a target that nears from ahead (1) or behind (-1)."""
         node = self._node
         if self.kind == "lateral":
             raise node.unsupported("a lateral time")
         ahead = self._to.seen_from(self._from, self._stage.heading(self._own, node)).x
-        test = f"{self.distance()} + {speed * -node.number('value')} {_rule(node)} 0"
-        return f"{self._stage.watch(test)} and {ahead} > 0 and {speed} > 0"
+        test = f"{self.distance()} + {speed * side * -node.number('value')} {_rule(node)} 0"
+        return f"{self._stage.watch(test)} and {ahead * side} > 0 and {speed * side} > 0"
 
 
 def _closing(node: Node, own: Entity, other: Entity, stage: Stage) -> Sum:
@@ -140,7 +140,8 @@ def _time_to_collision(node: Node, own: Entity, stage: Stage) -> str:
     if target.tag == "Position":
         return _Between(node, own, position(target, stage).point, stage).time(stage.speed(own))
     other = stage.entity(target)
-    return _Between(node, own, other, stage).time(_closing(node, own, other, stage))
+    between, closing = _Between(node, own, other, stage), _closing(node, own, other, stage)
+    return stage.joined("or", [between.time(closing, side) for side in (1, -1)])
 
 
 def _headway(node: Node, own: Entity, stage: Stage) -> str:
