@@ -292,3 +292,24 @@ def test_time_to_collision_is_the_same_from_the_one_ahead(play, other_speed, fin
     test = test.replace("Ego", "Other").replace("TARGET", "Ego")
     run = play(scenario(event(speed(1), trigger(test)), other_speed=other_speed))
     assert at(run, "Other.speed", [4.58, 4.62]) == pytest.approx([other_speed, final])
+
+
+@pytest.mark.parametrize("edge", ["none", "rising"])
+def test_a_time_between_two_ticks_is_met(play, edge):
+    start = trigger(after(1.0005).replace("greaterThan", "equalTo"), edge=edge)
+    run = play(scenario(event(speed(14), start)), 2)
+    assert first(run, run["Other.speed"] > 10) == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'RelativeDistanceCondition entityRef="Other" freespace="true"',
+        'TimeHeadwayCondition entityRef="Other" freespace="true"',
+        "SpeedCondition",
+    ],
+)
+def test_an_equality_that_no_tick_would_meet_is_refused(tmp_path, condition):
+    start = trigger(x.by_ego(tags(f'{condition} value="5" rule="equalTo"')))
+    with pytest.raises(InputError, match=r"line 6: .*would miss its value"):
+        cases_of(x.save(tmp_path, scenario(event(speed(14), start))))

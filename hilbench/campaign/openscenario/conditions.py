@@ -61,12 +61,21 @@ def _rule(node: Node) -> str:
     return RULES[node.choice("rule", RULES)][0]
 
 
-def _compared(formula: Sum | str, node: Node) -> str:
-    return f"{formula} {_rule(node)} {node.number('value')!r}"
+def _passing_rule(node: Node) -> str:
+    """For a value that changes from tick to tick, and so steps over any given number."""
+    if (rule := node.choice("rule", RULES)) in EQUALITIES:
+        raise node.error(f'rule="{rule}" would miss its value; use lessOrEqual or greaterOrEqual')
+    return _rule(node)
+
+
+def _compared(formula: Sum | str, node: Node, rule: Callable[[Node], str] = _rule) -> str:
+    return f"{formula} {rule(node)} {node.number('value')!r}"
 
 
 def _by_value(node: Node, stage: Stage) -> str:
     if node.tag == "SimulationTimeCondition":
+        if _rule(node) == "==":  # it may fall between two ticks
+            return stage.pulse(f"scene_time >= {node.number('value')!r}")
         return _compared("scene_time", node)
     if node.tag == "StoryboardElementStateCondition":
         name = f"<{stage.new_name()}>"
@@ -126,7 +135,8 @@ class _Between:
         if self.kind == "lateral":
             raise node.unsupported("a lateral time")
         ahead = self._to.seen_from(self._from, self._stage.heading(self._own, node)).x
-        test = f"{self.distance()} + {speed * side * -node.number('value')} {_rule(node)} 0"
+        allowed = speed * side * -node.number("value")
+        test = f"{self.distance()} + {allowed} {_passing_rule(node)} 0"
         return f"{self._stage.watch(test)} and {ahead * side} > 0 and {speed * side} > 0"
 
 
@@ -151,7 +161,7 @@ def _headway(node: Node, own: Entity, stage: Stage) -> str:
 def _distance(node: Node, own: Entity, stage: Stage) -> str:
     to_place = node.tag == "DistanceCondition"
     target = position(node.child("Position"), stage).point if to_place else stage.entity(node)
-    return _compared(_Between(node, own, target, stage).distance(), node)
+    return _compared(_Between(node, own, target, stage).distance(), node, _passing_rule)
 
 
 def _reach_position(node: Node, own: Entity, stage: Stage) -> str:
@@ -178,19 +188,20 @@ def _speed(node: Node, own: Entity, stage: Stage) -> str:
     node.choice("direction", ("longitudinal",), "longitudinal")
     if node.tag == "RelativeSpeedCondition":
         other = stage.entity(node)
+        rule = _passing_rule if stage.ego in (own, other) else _rule
         if node.has("direction"):
-            return _compared(_closing(node, own, other, stage), node)
-        return _compared(stage.speed(own) - stage.speed(other), node)
+            return _compared(_closing(node, own, other, stage), node, rule)
+        return _compared(stage.speed(own) - stage.speed(other), node, rule)
     if own is stage.ego and node.number("value") == 0 and _rule(node) in ("==", "<="):
         return "standstill"  # a car on tyres is never exactly at rest
-    return _compared(stage.speed(own), node)
+    return _compared(stage.speed(own), node, _rule if own.label else _passing_rule)
 
 
 def _acceleration(node: Node, own: Entity, stage: Stage) -> str:
     if own is not stage.ego:
         raise node.unsupported("another road user's acceleration")
     direction = node.choice("direction", ("longitudinal", "lateral"), "longitudinal")
-    return _compared("accel" if direction == "longitudinal" else "ay", node)
+    return _compared("accel" if direction == "longitudinal" else "ay", node, _passing_rule)
 
 
 def _stand_still(node: Node, own: Entity, stage: Stage) -> str:
