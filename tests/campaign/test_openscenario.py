@@ -313,3 +313,11 @@ def test_an_equality_that_no_tick_would_meet_is_refused(tmp_path, condition):
     start = trigger(x.by_ego(tags(f'{condition} value="5" rule="equalTo"')))
     with pytest.raises(InputError, match=r"line 6: .*would miss its value"):
         cases_of(x.save(tmp_path, scenario(event(speed(14), start))))
+
+
+def test_a_car_that_reverses_along_a_trajectory_is_refused(tmp_path):
+    """Turned round about its rear axle, its outline would lie metres from where the file has it."""
+    forwards = trajectory("None").replace('s="120" offset="0"', 's="110" offset="4"')
+    assert cases_of(x.save(tmp_path, scenario(event(forwards))))
+    with pytest.raises(InputError, match="line 6: Vertex: a heading backwards"):
+        cases_of(x.save(tmp_path, scenario(event(forwards.replace('s="123"', 's="113"')))))

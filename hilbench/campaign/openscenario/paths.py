@@ -9,6 +9,7 @@ from hilbench.campaign.openscenario.positions import Leg, fixed_position, leg_at
 from hilbench.campaign.openscenario.stage import Entity, Pose, Stage
 
 _RELATIVE = ("delta", "factor")
+_ALONG = math.cos(math.radians(30))
 
 
 def trajectory_start(node: Node, stage: Stage) -> Pose:
@@ -34,6 +35,8 @@ def follow_trajectory(node: Node, own: Entity, when: str, stage: Stage) -> str:
     points: dict[str, list] = {"station": [], "lateral": [], "course": [], "speed": []}
     for leg in legs:
         stage.turn(own, leg.heading, node)
+        if own.category != "Pedestrian":
+            _refuse_sliding(leg)
         ends = max(leg.from_m, skipped), leg.from_m + leg.length
         xs = _times(leg, clock) if is_timed else [end - skipped for end in ends]
         if leg is legs[0]:
@@ -56,6 +59,12 @@ def follow_trajectory(node: Node, own: Entity, when: str, stage: Stage) -> str:
     if is_timed:
         own.timed_paths.append(name)
     return f"{name}.done"
+
+
+def _refuse_sliding(leg: Leg) -> None:
+    """An outline points the way that it goes. At a corner, one end of a leg may point elsewhere."""
+    if len(leg.stated) == 2 and all(math.cos(h - leg.heading) < _ALONG for _, h in leg.stated):
+        raise leg.stated[0][0].unsupported("a heading backwards or sideways to the trajectory")
 
 
 def _times(leg: Leg, clock: Node) -> list[float]:

@@ -19,6 +19,7 @@ class Leg(NamedTuple):
     length: float
     from_m: float
     times: tuple[float, float] | None
+    stated: tuple[tuple[Node, float], ...]  # its vertices that give a heading, and that heading
 
     def at(self, distance: float) -> Pose:
         return Pose(self.start.moved(self.heading, distance - self.from_m), self.heading)
@@ -74,7 +75,8 @@ def polyline(reference: Node, stage: Stage) -> list[Leg]:
     if shape.tag != "Polyline":
         raise shape.unsupported()
     vertices = shape.all("Vertex")
-    points = [fixed_position(vertex.child("Position"), stage).point for vertex in vertices]
+    poses = [fixed_position(vertex.child("Position"), stage) for vertex in vertices]
+    points = [pose.point for pose in poses]
     times = [vertex.number("time") for vertex in vertices if vertex.has("time")]
     legs: list[Leg] = []
     heading, from_m = math.nan, 0.0
@@ -83,12 +85,19 @@ def polyline(reference: Node, stage: Stage) -> list[Leg]:
         length = math.hypot(dx, dy)
         heading = math.atan2(dy, dx) if length > 1e-9 else heading
         span = (times[index], times[index + 1]) if len(times) == len(points) else None
-        legs.append(Leg(start, heading, length, from_m, span))
+        ends = zip(vertices[index : index + 2], poses[index : index + 2], strict=True)
+        stated = tuple((vertex, pose.heading) for vertex, pose in ends if _gives_heading(vertex))
+        legs.append(Leg(start, heading, length, from_m, span, stated))
         from_m += length
     if math.isnan(heading):
         raise shape.error("needs two vertices that lie apart")
     first = next(leg.heading for leg in legs if not math.isnan(leg.heading))
     return [leg._replace(heading=first) if math.isnan(leg.heading) else leg for leg in legs]
+
+
+def _gives_heading(vertex: Node) -> bool:
+    place = vertex.child("Position").child()
+    return place.has("h") or bool(place.find("Orientation"))
 
 
 def leg_at(legs: list[Leg], distance: float, asker: Node) -> Leg:
