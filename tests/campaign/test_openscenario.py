@@ -321,3 +321,17 @@ def test_a_car_that_reverses_along_a_trajectory_is_refused(tmp_path):
     assert cases_of(x.save(tmp_path, scenario(event(forwards))))
     with pytest.raises(InputError, match="line 6: Vertex: a heading backwards"):
         cases_of(x.save(tmp_path, scenario(event(forwards.replace('s="123"', 's="113"')))))
+
+
+def test_a_lane_with_its_own_friction_is_refused(tmp_path):
+    path = x.save(tmp_path, scenario())
+    icy = '<lane id="-1" type="driving"><material sOffset="0" friction="0.1"/>'
+    (tmp_path / "road.xodr").write_text(x.ROAD.replace('<lane id="-1">', icy))
+    with pytest.raises(InputError, match=r"road\.xodr, line 4: material: a lane's own friction"):
+        cases_of(path)
+
+
+def test_an_object_overhead_is_not_put_on_the_road(tmp_path):
+    gantry = '<Center x="0" y="0" z="5"/>'.join(scenario().rsplit('<Center x="0" y="0" z="0"/>', 1))
+    with pytest.raises(InputError, match=r"line 4: .*Other, which the car would pass under"):
+        cases_of(x.save(tmp_path, gantry))

@@ -52,6 +52,14 @@ class Network:
         roads = Node(root, Reading(files), {}).all("road") if root else []
         self._nodes = {road.text("id"): road for road in roads}
         self._roads: dict[str, Road] = {}
+        sections = (each for road in roads for each in road.under("lanes", "laneSection"))
+        for lane in (lane for each in sections for side in each.all() for lane in side.all("lane")):
+            for material in lane.all("material") if lane.text("type", "") == "driving" else ():
+                if material.number("friction", 1.0) != 1:
+                    raise material.error(
+                        "a lane's own friction is not supported; remove it, and set the "
+                        "procedure's parameter `friction`"
+                    )
 
     def road(self, name: str, asker: Node) -> Road:
         if name not in self._nodes:

@@ -99,6 +99,7 @@ def _entities(holder: Node, ego: str) -> dict[str, Entity]:
     if not 2 <= len(objects) <= MAX_ACTORS + 1:
         raise holder.error(f"needs from 1 to {MAX_ACTORS} entities besides the car under test")
     entities: dict[str, Entity] = {}
+    spans: dict[str, tuple[float, float]] = {}  # from each one's underside to its top
     for number, (name, node) in enumerate(zip(names, objects, strict=True)):
         if name in entities:
             raise node.error(f"two are called {name}")
@@ -119,6 +120,11 @@ def _entities(holder: Node, ego: str) -> dict[str, Entity]:
             size.positive("width"),
             (centre.number("x"), centre.number("y")),
         )
+        middle, half = centre.number("z", 0.0), size.number("height", 0.0) / 2
+        spans[name] = middle - half, middle + half
+    for name, (underside, _) in spans.items():
+        if underside > spans[ego][1]:
+            raise entities[name].node.unsupported(f"{name}, which the car would pass under,")
     return entities
 
 
