@@ -107,6 +107,8 @@ class Player:
         config, known = self.config(point), {result.title: result for result in finished}
         if plan := self.plan(config):
             plan.share = share
+            if share.first and not any(plan.picked(s, s.cases or ()) for s in plan.series):
+                return  # this point has fewer cases than the sweep has shares
         while True:
             try:
                 bench = self._bench_for(config)

@@ -238,3 +238,11 @@ def test_the_report_bins_many_values_and_keeps_text_as_text(tmp_path):
     write_report(Overview(lambda: rows, ["x", "kind"]), "<i>", tmp_path / "map.html")
     page = (tmp_path / "map.html").read_text()
     assert "<i>" not in page and page.count("<td ") == 12 and ">4/10</td>" in page
+
+
+def test_a_point_with_fewer_cases_than_another_gets_no_invalid_row(cli, tmp_path):
+    (tmp_path / "own.py").write_text(PROCEDURE)
+    names = [f"n{n}" for n in range(17)]  # two tasks a point
+    sweep = "sweep", "own.py", "--vary", f"names={names},['one']", "--set", "procedure.own.kph=20"
+    found = json.loads(cli(*sweep, "--workers", 1, "--json", cwd=tmp_path).stdout)
+    assert found["counts"] == {"pass": 18, "fail": 0, "invalid": 0}
