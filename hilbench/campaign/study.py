@@ -58,14 +58,10 @@ class Study:
     def tables_at(self, point: Point) -> dict[str, Any]:
         return reduce(merge, map(_nested, self.settings(point).items()), self.tables)
 
-    def command(self, point: Point, title: str = "", lockstep: bool = True, rig: str = "") -> str:
-        """Of one case, or without a `title` of all. The config `rig` brings its link and ECU."""
-        sets = [*self.overrides]
-        for key, value in self.settings(point).items():
-            sets.append(f"{'.'.join(map(_toml_key, key.split('.')))}={toml_value(value)}")
-        if rig:
-            sets = [each for each in sets if not re.match(r"\s*(link|ecu)\b", each)]
-        config = rig or self.config
+    def command(self, point: Point, title: str = "", lockstep: bool = True) -> str:
+        """Of one case, or without a `title` of all."""
+        sets = [*self.overrides, *(assignment(*each) for each in self.settings(point).items())]
+        config = self.config
         if not self.procedures:
             words = ["run", *[config] * bool(config), *["--lockstep"] * lockstep]
         else:
@@ -152,6 +148,11 @@ def _delays(total_ms: Any) -> list[dict[str, Any]]:
 def _nested(item: tuple[str, Any]) -> dict[str, Any]:
     key, value = item
     return reduce(lambda inner, name: {name: inner}, reversed(key.split(".")), value)
+
+
+def assignment(key: str, value: Any) -> str:
+    """As --set takes it."""
+    return f"{'.'.join(map(_toml_key, key.split('.')))}={toml_value(value)}"
 
 
 def _toml_key(name: str) -> str:

@@ -74,20 +74,17 @@ def command(
         from hilbench.campaign.axes import parse_axis
         from hilbench.campaign.study import make_study
         from hilbench.campaign.sweep.run import Sweep
-        from hilbench.settings import read_toml
         from hilbench.views.page import check_target
         from hilbench.views.sweep_report import Overview, write_report
 
         if report:
             check_target(report)
-        if rig:
-            read_toml(rig)
         axes = [parse_axis(each) for each in vary]
         keys = [axis.key for axis in axes]
         study = make_study(
             procedures or (), config, overrides or (), cases or (), requirements or (), keys
         )
-        sweep = Sweep(study, axes, samples or 0, seed, out, send or (), str(rig or ""))
+        sweep = Sweep(study, axes, samples or 0, seed, out, send or (), rig)
         began, notes = time.monotonic(), console(stderr=True)
         with sweep.pool(workers, scheduler, timeout_s) as pool, closing(sweep.store) as store:
             finished = store.open(sweep.tasks, resume, force)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pyarrow.parquet as pq
 import pytest
 
-from hilbench import InputError, shipped
+from hilbench import InputError, load_config, shipped
 from hilbench.campaign.axes import Points, parse_axis
 from hilbench.campaign.study import make_study
 from hilbench.campaign.sweep.run import Sweep
@@ -167,10 +167,12 @@ def has_a_child(process):
     return b"sweep.child" in listed.stdout
 
 
-def sweep_of(folder, *varied, procedures=("aeb-ncap",), config=None, samples=0, require=()):
+def sweep_of(
+    folder, *varied, procedures=("aeb-ncap",), config=None, samples=0, require=(), rig=None
+):
     axes = [parse_axis(each) for each in varied]
     study = make_study(procedures, config, (), (), require, [axis.key for axis in axes])
-    return Sweep(study, axes, samples, 0, folder / "out")
+    return Sweep(study, axes, samples, 0, folder / "out", rig=rig)
 
 
 def test_scenario_files_travel_with_the_sweep(tmp_path):
@@ -246,3 +248,23 @@ def test_a_point_with_fewer_cases_than_another_gets_no_invalid_row(cli, tmp_path
     sweep = "sweep", "own.py", "--vary", f"names={names},['one']", "--set", "procedure.own.kph=20"
     found = json.loads(cli(*sweep, "--workers", 1, "--json", cwd=tmp_path).stdout)
     assert found["counts"] == {"pass": 18, "fail": 0, "invalid": 0}
+
+
+def test_a_rig_command_runs_the_rows_case_with_the_rigs_link_and_ecu(tmp_path):
+    (tmp_path / "car.toml").write_text('preset = "sedan"\nmass_kg = 1777')
+    more = 'vehicle.preset = "car.toml"\nevent = [{ at_s = 1, set = { lead.speed_kph = 9 } }]'
+    (config := tmp_path / "desk.toml").write_text(SCENARIO + more)
+    (tmp_path / "lab").mkdir()
+    (rig := tmp_path / "lab/rig.toml").write_text('link.channel = "lab"\ntraffic.lead.gap_m = 99')
+    sweep = sweep_of(tmp_path, "start.speed_kph=20,30", procedures=(), config=config, rig=rig)
+    _, _, path, *sets = shlex.split(sweep.rig_command({"start.speed_kph": 30}, ""))
+    there, here = load_config(path, sets[1::2]), load_config(config, ["start.speed_kph=30"])
+    assert (there.scenario, there.vehicle) == (here.scenario, here.vehicle)
+    assert there.bench.duration_s == 1.5 and there.ecu.stub is None and path == str(rig)
+
+
+def test_a_rig_whose_config_would_change_the_case_is_refused(tmp_path):
+    (rig := tmp_path / "rig.toml").write_text("vehicle.mass_kg = 2000\nroad.mu = 0.5")
+    sweep_of(tmp_path, "vehicle.mass_kg=1500,1600", rig=rig)
+    with pytest.raises(InputError, match=r"sets vehicle\.mass_kg and the sweep does not"):
+        sweep_of(tmp_path, "friction=0.5,1", rig=rig)

@@ -13,11 +13,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from hilbench.bench.config import Config
-from hilbench.campaign.axes import Axis, Points
+from hilbench.campaign.axes import Axis, Point, Points
 from hilbench.campaign.player import BENCH_TABLES, Player
 from hilbench.campaign.study import Study
 from hilbench.campaign.sweep.bundle import pack
 from hilbench.campaign.sweep.pools import Pool, cluster_pool, local_pool
+from hilbench.campaign.sweep.rig import RigCommands
 from hilbench.campaign.sweep.store import Row, Store
 from hilbench.campaign.sweep.worker import NO_START, Job, invalid
 from hilbench.errors import InputError, RunError
@@ -40,11 +41,11 @@ class Sweep:
         seed: int,
         out: Path,
         send: Sequence[Path] = (),
-        rig: str = "",
+        rig: Path | None = None,
     ) -> None:
         # Keys that need another bench change slowest.
         order = sorted(axes, key=lambda a: study.keys[a.key].split(".")[0] not in BENCH_TABLES)
-        self.study, self.points, self._rig = study, Points(tuple(order), samples, seed), rig
+        self.study, self.points = study, Points(tuple(order), samples, seed)
         player, tables, self._shares, self._is_private = Player(study), [], 0, True
         for config, plan in player.prove(order):
             tables.append(config.tables)
@@ -52,7 +53,9 @@ class Sweep:
             self._is_private &= _is_private(config)
         self.tasks = self.points.count * self._shares
         self.bundle = bundle = pack(study, tables, player.files.read, send)
-        parts = study, self.points, bundle.files, bundle.installed, bundle.version, rig
+        self._rig = RigCommands(study, rig) if rig else None
+        on_rig = self._rig and self._rig.study
+        parts = study, self.points, bundle.files, bundle.installed, bundle.version, on_rig
         self.store = Store(out, axes, hashlib.sha256(repr(parts).encode()).hexdigest())
 
     def pool(
@@ -106,6 +109,11 @@ class Sweep:
                     results = [invalid(NO_START, reason)]
                 yield under_way.pop(future), results if error else future.result()
 
+    def rig_command(self, point: Point, title: str) -> str:
+        if self._rig:
+            return self._rig.command(point, title)
+        return self.study.command(point, title, lockstep=False)
+
     def _row(self, task: int, result: CaseResult) -> Row:
         point, worst = self.points.at(task // self._shares), result.tightest
         is_case = result.title != NO_START and result.case != "other-cases"
@@ -123,7 +131,7 @@ class Sweep:
             "measurements": list(result.measurements.items()),
             "digest": result.digest,
             "command": self.study.command(point, title),
-            "rig_command": self.study.command(point, title, lockstep=False, rig=self._rig),
+            "rig_command": self.rig_command(point, title),
             "point": task // self._shares,
             "task": task,
         }
