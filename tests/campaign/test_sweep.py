@@ -268,3 +268,36 @@ def test_a_rig_whose_config_would_change_the_case_is_refused(tmp_path):
     sweep_of(tmp_path, "vehicle.mass_kg=1500,1600", rig=rig)
     with pytest.raises(InputError, match=r"sets vehicle\.mass_kg and the sweep does not"):
         sweep_of(tmp_path, "friction=0.5,1", rig=rig)
+
+
+def test_a_file_that_is_edited_during_a_sweep_changes_no_row(cli, tmp_path):
+    gate, out = tmp_path / "gate", tmp_path / "hilbench-sweep"
+    waits = tmp_path / "waits"
+    marked = f"open({str(waits)!r}, 'w').close(); time.sleep(0.05)"
+    (tmp_path / "own.py").write_text(PROCEDURE.replace("time.sleep(0.05)", marked))
+    (car := tmp_path / "car.toml").write_text('preset = "sedan"')
+    sweep = "sweep", "own.py", "--vary", "kph=23,24", "--set", 'vehicle.preset="car.toml"'
+    sweep += "--set", f'procedure.own.gate="{gate}"', "--workers", 1
+    with running("hilbench", *sweep, cwd=tmp_path) as process:
+        wait_for(waits.exists)
+        car.write_text('preset = "sedan"\nmass_kg = 2000')
+        gate.mkdir()
+        assert process.wait(500) == 0
+    car.write_text('preset = "sedan"')
+    last = rows_in(out)[-1]
+    again = cli(*shlex.split(last["command"])[1:], "--json", cwd=tmp_path)
+    assert json.loads(again.stdout)["results"][0]["digest"] == last["digest"]
+
+
+def test_a_sweep_does_not_resume_with_a_rebuilt_ecu_from_the_path(tmp_path, monkeypatch):
+    (program := tmp_path / "my_ecu").touch(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "project").mkdir()
+    (config := tmp_path / "project/bench.toml").write_text('ecu.command = ["my_ecu"]')
+    store = sweep_of(tmp_path, "friction=0.5,1", config=config).store
+    store.open(9, resume=False, force=False)
+    store.add([{"verdict": "pass", "task": 0}])
+    store.close()
+    program.write_text("rebuilt")
+    with pytest.raises(InputError, match="other keys, values or files"):
+        sweep_of(tmp_path, "friction=0.5,1", config=config).store.open(9, False, False)

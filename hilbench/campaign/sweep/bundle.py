@@ -1,6 +1,7 @@
 """A study with the files that it names, for workers that share no file system with us."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -35,8 +36,12 @@ class Bundle:
     study: Study
     files: dict[Path, tuple[bytes, bool]]  # each one's content, and whether it is a program
     absolute: frozenset[str]  # the config's values that name one of them by its whole path
-    installed: dict[Path, tuple[int, int]]  # the size and time of programs that are not sent
+    installed: dict[Path, tuple[int, int] | None]  # the size and time of programs that are not sent
     version: str
+
+    def stamps(self) -> list[tuple[int, int] | None]:
+        """They change when one of the files is edited in its own place."""
+        return [_stamp(path) for path in self.files]
 
     def unpack(self, root: Path) -> tuple[Study, Files]:
         """Where every file is in its place and the same, nothing is copied under `root`."""
@@ -79,8 +84,9 @@ def pack(study: Study, tables: list[dict], read: Iterable[Path], extra: Iterable
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
     absolute = {t for t in named if os.path.isabs(t) and _file_of(t, study.folder) in files}
-    stats = {Path(t): os.stat(t) for t in sorted(programs - absolute) if os.path.isfile(t)}
-    installed = {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()}
+    on_path = {shutil.which(ecu[0]) for ecu, _ in commands if ecu and "/" not in ecu[0]}
+    unsent = sorted(filter(None, (programs - absolute) | on_path))
+    installed = {Path(text): _stamp(text) for text in unsent if os.path.isfile(text)}
     return Bundle(study, files, frozenset(absolute), installed, version("hilbench"))
 
 
@@ -92,6 +98,14 @@ def _file_of(text: str, folder: Path) -> Path:
 
 def _under(root: Path, path: Path) -> Path:
     return root / path.relative_to("/")
+
+
+def _stamp(path: str | Path) -> tuple[int, int] | None:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_size, stat.st_mtime_ns
 
 
 def _holds(path: Path, data: bytes) -> bool:

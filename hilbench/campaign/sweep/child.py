@@ -30,11 +30,16 @@ def serve(parent: Connection, root: Path) -> None:
         return lambda body: parent.send((kind, body))
 
     bundle, player = pickle.loads(parent.recv_bytes()), None
+    stamps = None
     while parent.poll(IDLE_S):
         point, share, finished = parent.recv()
         parent.send(("stage", "planning"))
         try:
-            if not player:
+            # After an edit, the rest of the sweep runs on copies of the files that it began with.
+            if not player or stamps != bundle.stamps():
+                if player:
+                    player.close()
+                player, stamps = None, bundle.stamps()
                 study, files = bundle.unpack(root)
                 player = Player(study, True, teller("stage"), teller("begins"), files)
             for result in player.play(point, Share(*share), finished):
