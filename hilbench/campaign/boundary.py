@@ -86,7 +86,23 @@ def search(
         wanted = [(a + b) // 2 for a, b in apart if runs[a].verdict != runs[b].verdict]
     found = _found(axis.key, float(step), runs)
     found.conclusion = _conclusion(found)
+    if found.outcome == "once" and not lockstep:
+        _confirm(found, run)
     return found
+
+
+def _confirm(found: Boundary, run: Callable[[float], Probe]) -> None:
+    """In real time results scatter, and bisection would make a limit of one stray failure."""
+    flip = found.flips[0]
+    for value, verdict in ((flip.fails_at, "fail"), (flip.passes_at, "pass")):
+        found.runs.append(again := run(value))
+        if again.verdict != verdict:
+            found.outcome, found.limit, flip.resolved = "unknown", None, False
+            found.conclusion = (
+                f"The results scatter: {found.key} = {value} gave {verdict}, and then "
+                f"{again.verdict}. Search again with a larger STEP."
+            )
+            return
 
 
 def check_range(axis: Axis) -> None:

@@ -70,7 +70,7 @@ def command(
             for stretch in found.stretches:
                 shown.add_row(str(stretch.low), str(stretch.high), stretch.verdict)
             out.print(shown, "", f"{found.conclusion} ({len(found.runs)} runs)", sep="\n")
-            for each in found.runs:
-                if any(each.value == flip.fails_at for flip in found.flips):
-                    out.print(f"Fails: {each.command}", soft_wrap=True)
+            commands = {each.value: each.command for each in found.runs}
+            for flip in found.flips:
+                out.print(f"Fails: {commands[flip.fails_at]}", soft_wrap=True)
         raise typer.Exit(found.exit_code)

@@ -44,7 +44,9 @@ def test_the_latency_margin_is_the_clearance_over_the_speed(cli):
 
 def test_real_time_takes_few_runs():
     found = searched(lambda x: "pass" if x > 63 else "fail", lockstep=False)
-    assert (found.limit, found.flips[0].fails_at) == (65, 60) and len(found.runs) <= 7
+    assert (found.limit, found.flips[0].fails_at) == (65, 60) and len(
+        found.runs
+    ) <= 7 + 2  # each side again
     assert "down to x = 65" in found.conclusion and found.exit_code == 0
 
 
@@ -67,3 +69,10 @@ def test_a_range_that_is_no_multiple_of_the_step_is_searched_to_its_end():
 def test_only_one_clean_flip_is_a_limit(verdict_at, outcome, limit, code):
     found = searched(verdict_at)
     assert (found.outcome, found.limit, found.exit_code) == (outcome, limit, code)
+
+
+def test_one_stray_failure_in_real_time_is_no_limit():
+    stray = iter(["fail"])
+    found = searched(lambda x: next(stray, "pass") if x == 100 else "pass", lockstep=False)
+    assert (found.outcome, found.limit, found.exit_code) == ("unknown", None, 3)
+    assert "x = 100 gave fail, and then pass" in found.conclusion
