@@ -53,11 +53,17 @@ def play_scenario(bench: Bench, requirements: list[Requirement]) -> CaseResult:
     result.reason = "; ".join(summary.invalid) or ("the bench was late" if is_late else "")
     if result.reason:
         return result
+    unmeasured = []
     for quantity, is_size, relation, limit in requirements:
         values = np.abs(trace[quantity]) if is_size else trace[quantity]
         worst = (np.fmax if "<" in relation else np.fmin).reduce(values, initial=np.nan)
+        if np.isnan(worst):
+            unmeasured.append(quantity)
+            continue
         found.require(f"abs({quantity})" if is_size else quantity, worst, relation, limit)
     result.criteria = found.criteria
     result.measurements = {"impact_speed_kph": (summary.impact_speed_mps or 0.0) * 3.6}
     result.verdict = "pass" if all(each.passed for each in found.criteria) else "fail"
+    if unmeasured and result.verdict == "pass":
+        result.verdict, result.reason = "invalid", f"{unmeasured[0]} had no value at any tick"
     return result

@@ -76,3 +76,12 @@ def test_one_stray_failure_in_real_time_is_no_limit():
     found = searched(lambda x: next(stray, "pass") if x == 100 else "pass", lockstep=False)
     assert (found.outcome, found.limit, found.exit_code) == ("unknown", None, 3)
     assert "x = 100 gave fail, and then pass" in found.conclusion
+
+
+def test_a_quantity_that_never_has_a_value_makes_no_boundary(cli, tmp_path):
+    """Behind a faster car there is no time to collision, which is no failure."""
+    text = 'bench.duration_s = 0.5\necu.stub = ["aeb"]\ntraffic.lead = {gap_m = 90, speed_kph = 50}'
+    (config := tmp_path / "bench.toml").write_text(text)
+    search = "--vary", "start.speed_kph=40:60:20", "--require", "ttc > 2", "--lockstep", "--json"
+    found = json.loads(cli("boundary", "--config", config, *search, code=3).stdout)
+    assert found["limit"] is None and "ttc had no value" in found["conclusion"]
