@@ -335,3 +335,10 @@ def test_an_object_overhead_is_not_put_on_the_road(tmp_path):
     gantry = '<Center x="0" y="0" z="5"/>'.join(scenario().rsplit('<Center x="0" y="0" z="0"/>', 1))
     with pytest.raises(InputError, match=r"line 4: .*Other, which the car would pass under"):
         cases_of(x.save(tmp_path, gantry))
+
+
+def test_a_files_own_friction_is_the_one_that_its_key_sets(tmp_path):
+    path = x.save(tmp_path, scenario(other_speed="$friction", head=x.parameters(friction=1)))
+    (usual,), (changed,) = cases_of(path), cases_of(path, "procedure.base.friction=0.5")
+    assert changed.scenario["traffic"]["Other"]["speed_kph"] == 1.8
+    assert changed.scenario["road"] == usual.scenario["road"]

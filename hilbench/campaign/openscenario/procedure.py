@@ -30,7 +30,7 @@ _Seconds = Annotated[float, Meta(gt=0, le=3600)]
 
 
 class Parameters(Table, frozen=True):
-    """A file's own parameters are added to these."""
+    """A file's own parameters are added to these, or take their place."""
 
     ego: str = ""
     friction: Friction = 0.9
@@ -69,7 +69,7 @@ def load_xosc(path: Path, files: Files | None = None) -> Procedure:
     own = {
         name: kind
         for name, kind in declared.items()
-        if name.isidentifier() and name[0] != "_" and name not in Parameters.__struct_fields__
+        if name.isidentifier() and name[0] != "_" and name != "ego"
     }
     fields: Any = [(name, kind | None, None) for name, kind in own.items()]
     parameters: Any = msgspec.defstruct("Parameters", fields, bases=(Parameters,), frozen=True)
@@ -91,8 +91,9 @@ def _check_version(root: Element, files: Files) -> None:
 def _cases(
     setup: Setup, root: Element, distribution: Node | None, files: Files, own: list[str]
 ) -> list[Case]:
-    given = setup.parameters
-    fixed = {name: value for name in own if (value := getattr(given, name)) is not None}
+    values = msgspec.structs.asdict(setup.parameters)
+    fixed = {name: values[name] for name in own if values[name] is not None}
+    given = Parameters(**{name: value for name, value in values.items() if name not in own})
     runs = [fixed]
     if distribution:
         runs = runs_of(distribution, fixed)
