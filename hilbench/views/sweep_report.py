@@ -137,11 +137,9 @@ def write_report(overview: Overview, subject: str, path: Path) -> None:
     )
     page.markup(f'{_LEGEND}<div class="maps">{"".join(overview.maps())}</div>')
     others = overview.counts.total() - overview.counts["pass"]
+    which = f"The first {_LISTED} of the" if others > _LISTED else "The"
     for title, rows in (
-        (
-            f"The first {len(overview.not_passed)} of the {others:,} that did not pass",
-            overview.not_passed,
-        ),
+        (f"{which} {others:,} that did not pass", overview.not_passed),
         ("Passed with the least margin", overview.closest[:10]),
     ):
         if rows:

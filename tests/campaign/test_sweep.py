@@ -240,6 +240,9 @@ def test_the_report_bins_many_values_and_keeps_text_as_text(tmp_path):
     write_report(Overview(lambda: rows, ["x", "kind"]), "<i>", tmp_path / "map.html")
     page = (tmp_path / "map.html").read_text()
     assert "<i>" not in page and page.count("<td ") == 12 and ">4/10</td>" in page
+    assert "The first 30 of the 64 that" in page
+    write_report(Overview(lambda: rows[:60], ["x"]), "", tmp_path / "few.html")
+    assert "The 4 that did not pass" in (tmp_path / "few.html").read_text()
 
 
 def test_a_point_with_fewer_cases_than_another_gets_no_invalid_row(cli, tmp_path):
