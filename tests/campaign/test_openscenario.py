@@ -342,3 +342,71 @@ def test_a_files_own_friction_is_the_one_that_its_key_sets(tmp_path):
     (usual,), (changed,) = cases_of(path), cases_of(path, "procedure.base.friction=0.5")
     assert changed.scenario["traffic"]["Other"]["speed_kph"] == 1.8
     assert changed.scenario["road"] == usual.scenario["road"]
+
+
+def into_the_cars_lane(shape, dimension, value):
+    how = x.dynamics("LaneChangeActionDynamics", shape, dimension, value)
+    target = tags('LaneChangeTarget/AbsoluteTargetLane value="-1"')
+    return tags("LateralAction/LaneChangeAction", how + target)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dimension", "value", "seconds"),
+    [
+        ("linear", "distance", 30, 3),
+        ("linear", "rate", 1.25, 3),
+        ("sinusoidal", "rate", 2, math.pi * 3.75 / 4),
+    ],
+)
+def test_a_lane_change_takes_its_distance_or_rate(play, shape, dimension, value, seconds):
+    run = play(scenario(event(into_the_cars_lane(shape, dimension, value)), lane(150, -2)))
+    assert at(run, "Other.lateral", [seconds / 2, seconds]) == pytest.approx([-1.875, 0], abs=0.02)
+
+
+def test_a_lane_offset_keeps_to_its_acceleration(play):
+    how = '<LaneOffsetActionDynamics dynamicsShape="sinusoidal" maxLateralAcc="0.5"/>'
+    target = tags('LaneOffsetTarget/AbsoluteTargetLaneOffset value="1"')
+    run = play(scenario(event(tags('LateralAction/LaneOffsetAction continuous="0"', how + target))))
+    assert at(run, "Other.lateral", [math.pi / 2, math.pi]) == pytest.approx([0.5, 1], abs=0.01)
+
+
+def test_a_speed_profiles_times_add_up(play):
+    pairs = (0, 10), (2, 14), (2, 6)
+    entries = "".join(f'<SpeedProfileEntry time="{t}" speed="{v}"/>' for t, v in pairs)
+    profile = tags('LongitudinalAction/SpeedProfileAction followingMode="position"', entries)
+    run = play(scenario(event(profile)))
+    assert at(run, "Other.speed", [1, 3, 5]) == pytest.approx([12, 10, 6], abs=0.02)
+
+
+def test_a_stopped_act_ends_its_actions_and_starts_no_more(play):
+    text = scenario(event(speed(20, "linear", "rate", 1)) + event(speed(0), trigger(after(3)), "b"))
+    run = play(text.replace("</Act>", trigger(after(2), tag="StopTrigger") + "</Act>"))
+    assert at(run, "Other.speed", 5) == pytest.approx(12, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("priority", "speeds", "lateral"),
+    [("parallel", [11, 14], 0), ("override", [11, 12], 0), ("skip", [11, 14], -3.75)],
+)
+def test_an_events_priority_settles_which_runs(play, priority, speeds, lateral):
+    second = event(into_the_cars_lane("linear", "time", 1), trigger(after(2)), "b")
+    events = event(speed(20, "linear", "rate", 1)) + second.replace("parallel", priority)
+    run = play(scenario(events, lane(150, -2)))
+    assert at(run, "Other.speed", [1, 4]) == pytest.approx(speeds, abs=0.02)
+    assert at(run, "Other.lateral", 4) == pytest.approx(lateral, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("place", "ahead", "left"),
+    [
+        ('RelativeObjectPosition dx="30" dy="2"', 30, 2),
+        ('RelativeRoadPosition ds="30" dt="-1"', 30, -1),
+        ('RelativeLanePosition ds="30" dLane="1" offset="0.5"', 30, 3.75),
+        ('RelativeWorldPosition dx="30" dy="0"', 30 * math.cos(0.5), -30 * math.sin(0.5)),
+    ],
+)
+def test_a_relative_position_is_where_the_car_is_by_then(play, place, ahead, left):
+    jump = tags(f'TeleportAction/Position/{place} entityRef="Ego"')
+    run = play(scenario(event(jump, trigger(after(2)))))
+    assert at(run, "Other.lateral", 3) == pytest.approx(left, abs=0.02)
+    assert at(run, "Other.gap", 3) == pytest.approx(ahead - 4, abs=0.05)
