@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +49,7 @@ def draft_config(dbc: Path, ecu: str | None = None, output: Path | None = None) 
                 report.append(table.add_signal(guess))
             if side == "send":
                 table.add_validity()
+            table.name_the_rest()
             lines += ["", *table.lines]
         if not mine:
             example = "speed" if side == "send" else "accel_request"
@@ -122,6 +124,14 @@ class _Table:
         for signal in self._message.usable:
             if signal.name not in self._table["signals"] and (valid := valid_name(signal)):
                 self._map(signal.name, valid, "guess")
+
+    def name_the_rest(self) -> None:
+        """A flag left at its start value can make the ECU ignore the rest, so none goes unseen."""
+        named = set(re.findall(r"\w+", "\n".join(self.lines[1:])))
+        if rest := [_key(s.name) for s in self._message.usable if s.name not in named]:
+            fate = "sent at their start values" if self._side == "send" else "ignored"
+            text = f"Not mapped, so {fate}: {', '.join(rest)}"
+            self.lines += textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="#   ")
 
     def _map(self, name: str, entry: Any, remark: str) -> str | None:
         problem = self._try({"signals": self._table["signals"] | {name: entry}})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hilbench.quantities import BY_NAME, RADAR_OBJECTS, WHEELS
 from hilbench.signals.database import Database, Message, Signal
+from hilbench.signals.meanings import is_deceleration
 from hilbench.signals.unit_names import known_unit
 from hilbench.units import UNITS
 
@@ -21,10 +22,10 @@ _STEER = r"steer|\bstr(g|ng)?\b|lenkrad|\bsw\b|\bswa\b|\bsas\b"
 _RADAR = r"lead|radar|\bobj|target"
 _RATE = r"rate|speed|spd|geschw|\bvel"
 _SIDES = {
-    "fl": r"\b(fl|lf|vl)\b|front left|left front",
-    "fr": r"\b(fr|rf|vr)\b|front right|right front",
-    "rl": r"\b(rl|lr|hl)\b|rear left|left rear",
-    "rr": r"\b(rr|hr)\b|rear right|right rear",
+    "fl": r"\b(fl|lf|vl)\b|fro?nt le(ft)?\b|left front",
+    "fr": r"\b(fr|rf|vr)\b|fro?nt ri(ght)?\b|right front",
+    "rl": r"\b(rl|lr|hl)\b|\bre(ar)? le(ft)?\b|left rear",
+    "rr": r"\b(rr|hr)\b|\bre(ar)? ri(ght)?\b|right rear",
 }
 _HINTS: dict[str, tuple[str, ...]] = {
     "aeb_accel_request": (r"aeb|\banb\b|collision|\bpcs\b", rf"{_ACCEL}|decel|verz"),
@@ -47,7 +48,7 @@ _HINTS: dict[str, tuple[str, ...]] = {
     "speed": (rf"(^|\|)((veh\w*|car|ego|xmission) )?({_SPEED})\w*$|\bv signal|veh\w* ({_SPEED})",),
     "master_pressure": (r"(brake|master|brems).*(press|druck)",),
     "brake_switch": (r"brake (pressed|switch)|fahrer bremst",),
-    "gear": (r"\bgear$|prnd|fahrstufe$",),
+    "gear": (r"\bgear( pos\w*)?$|prnd|fahrstufe$",),
     "throttle": (r"(gas|acc\w*) pedal( pos\w*)?$|pedal gas$|throttle$|fahrpedal",),
 }
 _NEEDS_UNIT = (
@@ -145,6 +146,8 @@ def _entry(name: str, message: Message, signal: Signal) -> dict[str, Any]:
     signs = [words for words in others if re.search(r"\b(vz|sign)\b", words)]
     if signal.limits[0] == 0 and (sign := _most_like(signal, signs)):
         entry["sign"] = others[sign].name
+    elif name.endswith("accel_request") and is_deceleration(signal):
+        entry["scale"] = -1
     fractions = [w for w, other in others.items() if "fraction" in w and other.unit == signal.unit]
     if fraction := _most_like(signal, fractions, 0.5):
         entry["plus"] = others[fraction].name
@@ -154,7 +157,9 @@ def _entry(name: str, message: Message, signal: Signal) -> dict[str, Any]:
             w for w, other in others.items() if _is_switch(other) and re.search(enabling, w)
         ]
         alike = [others[words].name for words in switches if _most_like(signal, [words], 0.4)]
-        if enable := alike or [others[words].name for words in switches[:1] if len(switches) == 1]:
+        own = [n for n in alike if _words(n).split()[:1] == _words(signal.name).split()[:1]]
+        only = [others[words].name for words in switches if len(switches) == 1]
+        if enable := own or alike or only:
             entry["enable"] = enable
         if spare := _undeclared_top(signal):
             entry["reserved"] = spare

@@ -18,6 +18,12 @@ _NOT_ON = re.compile(
     r"|ung(ue|ü)ltig|sna|n/?a|unavailable|unknown|undefined|reserved( ?\d+)?)"
 )
 _VALID = re.compile(r"(signal )?(valid|g(ue|ü)ltig)")
+_DECELERATION = re.compile(r"(?i)decel|retard|verz")
+
+
+def is_deceleration(signal: Signal) -> bool:
+    """Whether it counts braking as positive: it is named so, and cannot be negative."""
+    return bool(_DECELERATION.search(signal.name)) and signal.limits[0] >= 0
 
 
 def _named(signal: Signal) -> list[tuple[int, str]]:

@@ -10,6 +10,7 @@ from hilbench.signals import conversions, tables
 from hilbench.signals.config import Code, ReceivedSignal
 from hilbench.signals.conversions import off_codes, raw_codes, refuse_others
 from hilbench.signals.database import Message, Signal
+from hilbench.signals.meanings import is_deceleration
 from hilbench.signals.rows import Clause, Row, Rows, bits_of
 
 
@@ -85,6 +86,7 @@ class Reading:
                 raise InputError("scale must not be 0")
             gain = conversions.si_per_unit(command, signal, given.unit) / given.scale
             rule |= {"kind": tables.LINEAR, "gain": gain, "bias": -given.offset * gain}
+            _require_braking(signal, given, command)
         if given.plus:
             with located("plus"):
                 rule["plus_field"] = self._beside(given.plus, signal)
@@ -134,3 +136,16 @@ class Reading:
         lows = [-math.inf, *(math.nextafter(raw, math.inf) for raw in lasts)]
         highs = [*(math.nextafter(raw, -math.inf) for raw in firsts), math.inf]
         return [(self.field(name), low, high) for low, high in zip(lows, highs, strict=True)]
+
+
+def _require_braking(signal: Signal, given: ReceivedSignal, command: Quantity) -> None:
+    """A request to brake that cannot be negative would pass for an ECU that never brakes."""
+    brakes = command.name == "aeb_accel_request" or (
+        command.name == "accel_request" and is_deceleration(signal)
+    )
+    lowest = min((end - given.offset) / given.scale for end in signal.limits)
+    if brakes and lowest >= 0 and not given.sign:
+        raise InputError(
+            f"{command.name} brakes when negative, which this never is; for a deceleration "
+            f'write {{ quantity = "{command.name}", scale = -1 }}, or name its sign = signal'
+        )

@@ -65,6 +65,29 @@ VAL_ 2 AccelReqActv 0 "Inactive" 1 "Active" 3 "SNA";
     assert config["receive"]["CTRL"]["signals"]["AccelReq"]["enable"] == ["AccelReqActv"]
 
 
+def test_a_deceleration_is_turned_round_and_each_request_has_its_own_enable(tmp_path):
+    (tmp_path / "a.dbc").write_text("""BO_ 2 CTRL: 8 ECU
+ SG_ ACC_AccelReq : 0|11@1+ (0.01,-10) [0|0] "m/s2" CAR
+ SG_ ACC_Active : 11|1@1+ (1,0) [0|0] "" CAR
+ SG_ AEB_DecelReq : 16|8@1+ (0.05,0) [0|0] "m/s2" CAR
+ SG_ AEB_DecelReqActive : 24|1@1+ (1,0) [0|0] "" CAR
+""")
+    signals = drafted(tmp_path / "a.dbc")[0]["receive"]["CTRL"]["signals"]
+    assert signals["ACC_AccelReq"] == {"quantity": "accel_request", "enable": ["ACC_Active"]}
+    assert signals["AEB_DecelReq"]["scale"] == -1
+
+
+def test_the_draft_names_the_signals_that_it_leaves_out(tmp_path):
+    (tmp_path / "a.dbc").write_text("""BO_ 1 WHEELS: 8 CAR
+ SG_ WhlSpdFrntLe : 0|16@1+ (0.01,0) [0|0] "km/h" ECU
+ SG_ WhlSpdReRi : 16|16@1+ (0.01,0) [0|0] "km/h" ECU
+ SG_ Trusted : 32|1@1+ (1,0) [0|0] "" ECU
+""")
+    signals = drafted(tmp_path / "a.dbc")[0]["send"]["WHEELS"]["signals"]
+    assert signals == {"WhlSpdFrntLe": "wheel_speed_fl", "WhlSpdReRi": "wheel_speed_rr"}
+    assert "sent at their start values: Trusted\n" in draft_config(tmp_path / "a.dbc").config
+
+
 @pytest.fixture
 def dbc(tmp_path):
     (tmp_path / 'my "car".dbc').write_text(DBC)

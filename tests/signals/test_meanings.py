@@ -99,3 +99,16 @@ def test_an_unset_validity_flag_and_a_command_with_no_time_out_are_noted(rig):
     assert rig(dbc, sent % "").mapping.notes == ["send.M: left out, and so not valid: S"]
     assert rig(dbc, sent % ', S = "Valid"').mapping.notes == []
     assert "hold however long" in rig(dbc, ENABLED + "\nreceive.M.period_ms = 0").mapping.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("Demand", "aeb_accel_request"), ("DecelReq", "accel_request")]
+)
+def test_a_deceleration_is_refused_until_its_sign_is_turned(rig, name, command):
+    dbc = message(signal(name, "0|8@1+", "0.05,0", "m/s2"), length=1)
+    entry = f'receive.M.signals.{name} = {{ quantity = "{command}"%s }}'
+    with pytest.raises(InputError, match="scale = -1"):
+        rig(dbc, entry % "")
+    bench = rig(dbc, entry % ", scale = -1")
+    assert bench.receive(bytes([100])) == ACCEPTED
+    assert bench[command] == pytest.approx(-5)
