@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 from hilbench.campaign.sweep.worker import Job, end_job, run_task
@@ -53,7 +53,12 @@ def cluster_pool(job: Job, address: str) -> Iterator[Pool]:
         sent = client.submit(Job, *job, key=f"hilbench-{job.name}")
         threads = sum(client.nthreads().values())
         about = f"{address}, which has {threads} worker threads now"
-        submit = partial(client.get_executor(pure=False).submit, run_task, sent)
+        executor, priorities = client.get_executor(pure=False), count(0, -1)
+
+        def submit(*task: object) -> Future:
+            """Dask would otherwise run tasks that are sent within 100 ms in any order."""
+            return executor.submit(run_task, sent, *task, priority=next(priorities))
+
         yield Pool(submit, _CLUSTER_WINDOW, about, check)
     finally:
         with suppress(OSError, RuntimeError, TimeoutError):
