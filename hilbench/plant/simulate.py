@@ -124,6 +124,8 @@ def remarks(vehicle: Vehicle, drive: Drive) -> list[str]:
     found = [f"Ignored columns: {', '.join(drive.ignored)}"] if drive.ignored else []
     if not drive.inputs:
         found.append(f"No input column, so it coasts. They are: {', '.join(INPUT_COLUMNS)}")
+    elif not drive.speed and not drive.inputs.keys() & {"accelerator", "speed", "grade"}:
+        found.append(f"It starts at rest and stays there; give --speed-kph or {START_SPEED}")
     if (most := np.abs(drive.inputs.get("steer", 0.0)).max()) > vehicle.max_steer_rad:
         found.append(
             f"The road-wheel angle reaches {most:g} rad; it is cut to the vehicle's "

@@ -81,3 +81,9 @@ def test_steering_past_the_lock_and_a_file_without_inputs_are_pointed_out(tmp_pa
     for text, remark in (("t_s,delta_rad\n0,2\n", "cut to"), ("t_s,steer\n0,0\n", "coasts")):
         (tmp_path / "in.csv").write_text(text)
         assert remark in remarks(load_vehicle({}), read_drive(tmp_path / "in.csv"))[-1]
+
+
+def test_steering_a_car_that_nothing_moves_is_pointed_out(tmp_path):
+    (tmp_path / "in.csv").write_text("t_s,delta_rad\n0,0.02\n5,0.02\n")
+    assert "at rest" in remarks(load_vehicle({}), read_drive(tmp_path / "in.csv"))[0]
+    assert remarks(load_vehicle({}), read_drive(tmp_path / "in.csv", speed=20)) == []
