@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from hilbench import load_config
+from hilbench import Bench, load_config
 from hilbench import quantities as q
 from tests.manual import PAGES, ROOT, blocks
 
@@ -61,6 +61,15 @@ def test_the_readme_lists_every_page():
 def test_the_scenario_examples_load_together():
     config = load_config(tomllib.loads("\n".join(blocks("scenarios.md", "toml"))))
     assert list(config.scenario.traffic) == ["lead", "walker"]
+
+
+def test_the_first_scenario_has_an_acc_follow_its_lead():
+    tables = tomllib.loads(blocks("first-ecu.md", "toml")[-1]) | {"ecu": {"stub": ["acc"]}}
+    with Bench(load_config(tables).private(), lockstep=True) as bench:
+        trace = bench.trace("acc_active", "speed")
+        bench.run()
+    assert trace["acc_active"][-1] == 1
+    assert 3.6 * trace["speed"][-1] == pytest.approx(60, abs=3)
 
 
 def test_the_python_example_runs():
