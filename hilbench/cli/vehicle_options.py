@@ -31,7 +31,9 @@ def chosen_vehicle(
 ) -> "Vehicle":
     from msgspec import to_builtins
 
-    from hilbench.plant.vehicle import load_vehicle
+    from hilbench.plant.vehicle import Vehicle, load_vehicle
 
-    table = {"preset": base} if isinstance(base, str) else to_builtins(base)
-    return load_vehicle(table | ({"model": model} if model else {}) | set_parameters(overrides))
+    given = set_parameters(overrides)
+    base = given.get("preset", base)
+    table = to_builtins(base) if isinstance(base, Vehicle) else {"preset": base}
+    return load_vehicle(table | ({"model": model} if model else {}) | given)

@@ -174,6 +174,21 @@ def test_a_value_given_with_set_is_not_fitted(cli, tmp_path):
     assert not measured.keys() & {*found["undetermined"], *(e["name"] for e in found["estimates"])}
 
 
+def test_a_preset_given_with_set_replaces_the_configs_vehicle(cli, tmp_path):
+    (tmp_path / "bench.toml").write_text("vehicle.mass_kg = 1700")
+    log = save(tmp_path / "log.csv", drive_log({"preset": "bmw320i"}, 0.3, seconds=5))
+    options = "--config", tmp_path / "bench.toml", "--parameter", "steer_lag_s", "--json"
+    found = json.loads(cli("fit", log, "--set=vehicle.preset=bmw320i", *options).stdout)
+    assert found["vehicle"]["cg_to_front_m"] == load_vehicle({"preset": "bmw320i"}).cg_to_front_m
+
+
+def test_a_wheelbase_that_outgrows_the_car_points_to_the_logs_units(tmp_path):
+    log = drive_log({}, 0.3, seconds=10)
+    log["delta_rad"] = 3 * log["delta_rad"]
+    with pytest.raises(InputError, match=r"wheelbase of .* check the units"):
+        fit(save(tmp_path / "log.csv", log), ["cg_to_front_m", "cg_to_rear_m"])
+
+
 def test_a_can_log_is_read_through_the_configs_mapping(cli, tmp_path):
     log = three_log()
     (tmp_path / "car.dbc").write_text(

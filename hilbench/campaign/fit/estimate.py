@@ -107,6 +107,12 @@ def fit_vehicle(
         vehicle = problem.solve(keys, vehicle)
     vehicle = structs.replace(vehicle, **{k: float(f"{getattr(vehicle, k):.6g}") for k in keys})
     problem.learn_noise(vehicle)
+    if vehicle.wheelbase_m > vehicle.length_m:
+        raise InputError(
+            f"the log fits a wheelbase of {vehicle.wheelbase_m:.3g} m, longer than the vehicle's "
+            f"{vehicle.length_m:g} m; check the units of its speed and steering and the steering "
+            "ratio, or give the length with --set vehicle.length_m"
+        )
     with located("the fitted vehicle"):
         result = load_vehicle(to_builtins(vehicle) | limits)
 

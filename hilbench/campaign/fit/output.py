@@ -91,4 +91,7 @@ def _plot(overlays: Sequence[Overlay], channel: str) -> object:
     models = {
         name: joined([getattr(o, name)[channel] for o in overlays]) for name in ("start", "fit")
     }
-    return lines(plot, times, models, "top_right")
+    lines(plot, times, models)
+    plot.legend.update(orientation="horizontal", margin=0, padding=2, border_line_color=None)
+    plot.add_layout(plot.legend[0], "above")  # a log fills the plot to its corners
+    return plot
