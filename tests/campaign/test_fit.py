@@ -111,12 +111,13 @@ def test_gaps_and_uneven_times_fit_as_a_clean_log_does(tmp_path):
     assert_three_recovered(fit(save(tmp_path / "log.csv", log, keep), THREE)[0].vehicle)
 
 
-def test_pedals_give_the_drag(tmp_path):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_pedals_give_the_drag(tmp_path, seed):
     t = np.arange(0, 60, 0.02)
     pedal = np.where(t % 30 < 12, 0.7, 0)
     car = load_vehicle({"drag_area_m2": 0.9, "max_drive_torque_nm": 1500})
     table = simulate([car], Drive(t, {"accelerator": pedal}, 15))
-    speed = table["vx_mps"][0] + np.random.default_rng(0).normal(0, 0.03, len(t))
+    speed = table["vx_mps"][0] + np.random.default_rng(seed).normal(0, 0.03, len(t))
     log = {
         "t_s": t,
         "delta_rad": 0 * t,
@@ -128,7 +129,7 @@ def test_pedals_give_the_drag(tmp_path):
     findings, estimates = fit(save(tmp_path / "log.csv", log))
     assert estimates["drag_area_m2"].value == pytest.approx(0.9, rel=0.03)
     assert estimates["max_drive_torque_nm"].value == pytest.approx(1500, rel=0.03)
-    assert "yaw_inertia_kgm2" in findings.undetermined
+    assert {"yaw_inertia_kgm2", "mu_front"} <= set(findings.undetermined)
 
 
 def test_with_one_pedal_alone_the_logged_speed_is_held(tmp_path):

@@ -27,6 +27,7 @@ _STEERING_LIMITS = ("max_steer_rad", "max_steer_rate_radps")
 _DRIVE_LIMITS = ("max_drive_torque_nm", "max_power_kw", "max_speed_kph")
 HELD_OUT = 0.25
 WIDEST_INTERVAL = 0.25  # of the parameter's typical size; any wider, and the log does not tell it
+LEAST_CORNERING_G = 0.03  # below it, the handling parameters would be fitted to noise
 POOR_PERCENT = 25.0
 _Z_95 = 1.96
 
@@ -90,8 +91,10 @@ def fit_vehicle(
     start = structs.replace(start, **{key: parameter_bounds(key)[1] for key in limits})
 
     problem = Problem(start, stretches, masks)
-    vehicle = problem.solve(wanted, start, loss="soft_l1")
-    keys, widths = wanted, {}
+    reached_g = max(map(_hardest_cornering_g, stretches, masks))
+    straight = reached_g < LEAST_CORNERING_G and not parameters
+    keys, widths = [key for key in wanted if not (straight and key in HANDLING)], {}
+    vehicle = problem.solve(keys, _with_drive_fitted(problem, keys), loss="soft_l1")
     for _ in range(3):  # holding a parameter changes the misfit, and so what the rest can tell
         problem.track_speed(vehicle)
         problem.learn_noise(vehicle)
@@ -143,21 +146,38 @@ def fit_vehicle(
         and not _is_noise(score.channel, overlays)
     ]
     undetermined = [key for key in wanted if key not in widths]
-    reached = max(
-        np.abs(smoothed(o.stretch.measured[YAW_RATE], o.stretch.drive.times) * o.stretch.speed)[
-            o.fitted_on
-        ].max(initial=0)
-        for o in overlays
-    )
     return Findings(
         estimates,
         undetermined,
         scores,
         problem.steer_offset,
-        float(reached / GRAVITY),
+        reached_g,
         warnings,
         result,
     ), overlays
+
+
+def _hardest_cornering_g(stretch: Stretch, mask: np.ndarray) -> float:
+    lateral = smoothed(stretch.measured[YAW_RATE], stretch.drive.times) * stretch.speed
+    return float(np.abs(lateral[mask]).max(initial=0) / GRAVITY)
+
+
+def _with_drive_fitted(problem: Problem, wanted: Sequence[str]) -> Vehicle:
+    """Where the search begins.
+
+    Of torque and power only the lower limit has a gradient, so each gets a try from below. Left
+    too high, it would be made up for by spinning wheels, with a friction that looks well known.
+    """
+    start, keys = problem.start, [key for key in wanted if key in LONGITUDINAL]
+    guesses = [
+        structs.replace(start, **{key: getattr(start, key) / 2})
+        for key in keys
+        if key in _DRIVE_LIMITS
+    ]
+    if not guesses:
+        return start
+    found = (problem.solve(keys, guess, loss="soft_l1") for guess in (start, *guesses))
+    return min(found, key=problem.cost)
 
 
 def _fitted_parts(stretches: Sequence[Stretch], held_out: float) -> list[np.ndarray]:

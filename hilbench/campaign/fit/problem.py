@@ -103,6 +103,9 @@ class Problem:
         )
         return move_to(found.x)
 
+    def cost(self, vehicle: Vehicle) -> float:
+        return float(np.sum(self._scaled(vehicle, []) ** 2))
+
     def track_speed(self, vehicle: Vehicle) -> None:
         """The plant's speed hold lags its target. Move the target by what it misses."""
         for stretch, _ in self._parts:
