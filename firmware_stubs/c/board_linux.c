@@ -14,6 +14,8 @@
 
 #include "ecu.h"
 
+enum { PATIENCE_MS = 200 };
+
 static int bus;
 
 static int checked(int result, const char *what)
@@ -30,8 +32,13 @@ void ecu_send(const hb_frame *frame)
     struct can_frame raw = {.can_id = frame->id | (frame->flags & HB_EXTENDED ? CAN_EFF_FLAG : 0)};
     raw.can_dlc = frame->length;
     memcpy(raw.data, frame->data, sizeof raw.data);
-    if (write(bus, &raw, sizeof raw) < 0 && errno != ENOBUFS && errno != ENETDOWN)
-        checked(-1, "send");
+    /* A full queue gets a while to drain: lockstep would wait for ever for a lost DONE. */
+    for (int tries = 0; tries < PATIENCE_MS && write(bus, &raw, sizeof raw) < 0; tries++) {
+        if (errno == ENETDOWN)
+            return;
+        checked(errno == ENOBUFS || errno == EAGAIN ? 0 : -1, "send");
+        usleep(1000);
+    }
 }
 
 static void receive(void)
