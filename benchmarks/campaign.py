@@ -23,9 +23,9 @@ from hilbench.plant.vehicle import load_vehicle
 
 _NCAP = Path(__file__).resolve().parents[2] / "shared/procedures/osc-ncap"
 _CONFIG = shipped.CONFIGS / "aeb.toml"
-_AEB = "--config", str(_CONFIG), "--vary", "start.speed_kph=30:70"
+_AEB = "--config", str(_CONFIG), "--vary", "start.speed_kph=50:70"
 # Next to nothing is simulated, so that what is left is the sweep's own cost.
-_BRIEF = *_AEB, "--set", "bench.duration_s=0.01", "--vary", "vehicle.mass_kg=1200:2000"
+_BRIEF = *_AEB[:2], "--set", "bench.duration_s=0.01", "--vary", "vehicle.mass_kg=1200:2000"
 _WARM, _TASKS = 200, 1000
 
 

@@ -59,7 +59,7 @@ def _commands() -> list[Row]:
         "`replay`, the demo": ("replay", "demo.mcap"),
         "`export`, the demo to CSV": ("export", "demo.mcap", "demo.csv", "--force"),
         "`test`, one case": ("test", "aeb-ncap", "--case", "CCRs-50-100"),
-        "`boundary`, an AEB speed limit": ("boundary", *aeb, "--vary", "start.speed_kph=30:130"),
+        "`boundary`, an AEB speed limit": ("boundary", *aeb, "--vary", "start.speed_kph=50:130"),
     }
     rows = [Row(what, command_s(*words), "s") for what, words in commands.items()]
     for what, *words in (("`analyse`", "analyse"), ("`simulate`", "simulate", short)):

@@ -14,6 +14,7 @@ from hilbench.verdicts import CaseResult
 from hilbench.world.names import Names
 
 PROCEDURE, CASE = "scenario", "run"
+_UNDECIDED_S = 20.0  # a run that ends with less time to collision has not shown its outcome
 _FORM = re.compile(
     r"\s*(?:abs\(\s*([\w.-]+)\s*\)|([\w.-]+))\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*"
 )
@@ -66,4 +67,7 @@ def play_scenario(bench: Bench, requirements: list[Requirement]) -> CaseResult:
     result.verdict = "pass" if all(each.passed for each in found.criteria) else "fail"
     if unmeasured and result.verdict == "pass":
         result.verdict, result.reason = "invalid", f"{unmeasured[0]} had no value at any tick"
+    if bench["ttc"] < _UNDECIDED_S and result.verdict == "pass":
+        result.verdict = "invalid"
+        result.reason = f"the run ended {bench['ttc']:.1f} s from contact; raise bench.duration_s"
     return result

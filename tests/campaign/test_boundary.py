@@ -85,3 +85,11 @@ def test_a_quantity_that_never_has_a_value_makes_no_boundary(cli, tmp_path):
     search = "--vary", "start.speed_kph=40:60:20", "--require", "ttc > 2", "--lockstep", "--json"
     found = json.loads(cli("boundary", "--config", config, *search, code=3).stdout)
     assert found["limit"] is None and "ttc had no value" in found["conclusion"]
+
+
+def test_a_run_that_ends_before_the_car_arrives_is_no_pass(cli, tmp_path):
+    text = "bench.duration_s = 2\necu.stub = ['abs']\ntraffic.wall.gap_m = 30\n"
+    (config := tmp_path / "bench.toml").write_text(text)
+    search = "--vary", "start.speed_kph=20:80:30", "--lockstep", "--json"
+    found = json.loads(cli("boundary", "--config", config, *search, code=3).stdout)
+    assert found["limit"] is None and "from contact" in found["conclusion"]

@@ -19,7 +19,7 @@ from hilbench.views.sweep_report import Overview, write_report
 from tests.campaign import xosc
 
 SCENARIO = """
-bench.duration_s = 1.5
+bench.duration_s = 4
 ecu.stub = ["aeb"]
 start.speed_kph = 40
 traffic.lead.gap_m = 12
