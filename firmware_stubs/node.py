@@ -64,7 +64,7 @@ class Node:
         waiting: list[can.Message] = []
         due_ns = 0
         while True:
-            assert frame  # `recv` without a time-out waits for one
+            assert frame is not None  # `recv` without a time-out waits for one
             if not frame.is_extended_id:
                 waiting.append(frame)
                 if frame.timestamp - waiting[0].timestamp > _LOCKSTEP_OVER_S:

@@ -1,5 +1,6 @@
 """Frames to signals and back, with cantools and autosar-e2e."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ DBC = next(
     path for folder in ("hilbench/dbc", "dbc") if (path := _ROOT / folder / "hilbench.dbc").exists()
 )
 TIMEOUT_PERIODS, _LEAST_TIMEOUT_S = 5, 0.1
+_KEPT_PAYLOADS = 256
+_UNUSED = ("WHEEL_PRESSURES",)  # ABS has its own model of them
 
 Signals = dict[str, Any]
 
@@ -46,18 +49,19 @@ class Outbound:
         self.period_ms = message.cycle_time or 0
         self._start = {s.name: s.initial or 0 for s in message.signals}
         self._frame = can.Message(arbitration_id=self._id, is_extended_id=False, data=bytes(8))
+        self._encoded = lru_cache(_KEPT_PAYLOADS)(self._encode)  # most cycles ask for nothing new
         self.reset()
 
     def reset(self) -> None:
         self._counter = 0
-        self._signals: Signals | None = None
+
+    def _encode(self, *signals: tuple[str, Any]) -> bytes:
+        return self._message.encode(self._start | dict(signals), strict=False)
 
     def frame(self, signals: Signals) -> can.Message:
         """Signals left out carry their start values. The frame is reused by the next call."""
         data = self._frame.data
-        if signals != self._signals:
-            self._signals = signals
-            data[:] = self._message.encode(self._start | signals, strict=False)
+        data[:] = self._encoded(*signals.items())
         data[1] = data[1] & 0xF0 | self._counter
         self._counter = (self._counter + 1) % 15
         e2e_p11_protect(data, self._id, increment_counter=False)
@@ -68,7 +72,7 @@ class Wire:
     def __init__(self) -> None:
         database = cantools.database.load_file(DBC)
         assert isinstance(database, cantools.database.Database)
-        theirs = [message for message in database.messages if "BENCH" in message.senders]
+        theirs = [m for m in database.messages if "BENCH" in m.senders and m.name not in _UNUSED]
         self.inbound = {message.name: Inbound(message) for message in theirs}
         self.by_id = {message.frame_id: self.inbound[message.name] for message in theirs}
         self.outbound = {m.name: Outbound(m) for m in database.messages if "ECU" in m.senders}
