@@ -45,6 +45,7 @@ def _commands() -> list[Row]:
     large, short = write_bus(Path("large.dbc"), 10 * MESSAGES), _steering(10)
     _once_s(*HILBENCH, "run", "--lockstep", "--record", "demo.mcap", *ALONE)
     aeb = "--config", shipped.CONFIGS / "aeb.toml"
+    speeds = "--vary", "start.speed_kph=50:130"
     commands = {
         "`dbc`, the shipped file": ("dbc", shipped.DBC),
         "... 1,000 messages, 20,000 signals": ("dbc", large),
@@ -59,7 +60,7 @@ def _commands() -> list[Row]:
         "`replay`, the demo": ("replay", "demo.mcap"),
         "`export`, the demo to CSV": ("export", "demo.mcap", "demo.csv", "--force"),
         "`test`, one case": ("test", "aeb-ncap", "--case", "CCRs-50-100"),
-        "`boundary`, an AEB speed limit": ("boundary", *aeb, "--vary", "start.speed_kph=50:130"),
+        "`boundary`, an AEB speed limit": ("boundary", *aeb, "--lockstep", *speeds),
     }
     rows = [Row(what, command_s(*words), "s") for what, words in commands.items()]
     for what, *words in (("`analyse`", "analyse"), ("`simulate`", "simulate", short)):

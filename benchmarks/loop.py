@@ -141,7 +141,7 @@ def lateness_rows(config: Config) -> list[Row]:
             theirs = np.percentile(cyclictest_us(), [99, 99.9, 100])
         p99, p999, worst = np.percentile(ours, [99, 99.9, 100])
         rows += [
-            Row(f"Wake lateness p99, {name} (p99.9 {p999:,.0f}, max {worst:,.0f})", p99, "us"),
+            Row(f"Wake lateness p99, {name} (p99.9 {p999:.2f}, max {worst:,.2f})", p99, "us"),
             Row(
                 "... as a share of cyclictest's {:,.0f} us (p99.9 {:,.0f}, max {:,.0f})".format(
                     *theirs

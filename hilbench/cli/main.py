@@ -3,6 +3,8 @@
 Those modules import the rest of the bench inside their function, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -46,6 +48,7 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the exit would spend long on collecting numba's objects
     try:
         app(prog_name="hilbench")
     except HilbenchError as error:
