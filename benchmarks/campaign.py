@@ -150,30 +150,28 @@ def _dispatch(folder: Path) -> list[Row]:
     ]
 
 
-def _fit(folder: Path) -> list[Row]:
+def _fit_s(log: Path, with_pedals: bool) -> float:
     t = np.arange(0, 60, 0.01)
-    speed = 18 + 10 * np.sin(0.2 * t)
+    speed, push = 18 + 10 * np.sin(0.2 * t), 0.4 * np.cos(0.4 * t)
+    pedals = {"accelerator": np.maximum(push, 0), "brake_pedal": np.maximum(-0.2 * push, 0)}
     weave = np.sin(1.1 * t) + 0.5 * np.sin(4.3 * t) + 0.3 * np.sin(9.1 * t)
-    steer = 4.5 * (2.7 / speed**2 + 0.002) * weave * np.clip(t - 0.5, 0, 1)
+    size = 0.025 if with_pedals else 4.5 * (2.7 / speed**2 + 0.002)
+    steer = size * weave * np.clip(t - 0.5, 0, 1)
     car = load_vehicle({"cornering_front_per_rad": 15.5, "yaw_inertia_kgm2": 2950})
-    table, random = (
-        simulate([car], Drive(t, {"steer": steer, "speed": speed}, 18)),
-        np.random.default_rng(0),
-    )
+    inputs = {"steer": steer} | (pedals if with_pedals else {"speed": speed})
+    table, random = simulate([car], Drive(t, inputs, 18)), np.random.default_rng(0)
     noise = {"vx_mps": 0.05, "yaw_rate_radps": 0.003, "ay_mps2": 0.08}
-    columns = [table[name][0] + random.normal(0, size, len(t)) for name, size in noise.items()]
-    log, header = folder / "log.csv", ",".join(["t_s", "delta_rad", *noise])
-    for rows in (slice(600), slice(None)):  # the first compiles, if need be
-        np.savetxt(
-            log,
-            np.column_stack([t, steer, *columns])[rows],
-            "%.6f",
-            ",",
-            header=header,
-            comments="",
-        )
-        seconds, *_ = _hilbench("fit", log)
-    return [Row("Fitting 60 s of log", seconds, "s", "under 20", seconds < 20)]
+    columns = {"t_s": t, "delta_rad": steer} | (pedals if with_pedals else {})
+    columns |= {name: table[name][0] + random.normal(0, by, len(t)) for name, by in noise.items()}
+    rows = np.column_stack([*columns.values()])
+    np.savetxt(log, rows, "%.6f", ",", header=",".join(columns), comments="")
+    return _hilbench("fit", log)[0]
+
+
+def _fit(folder: Path) -> list[Row]:
+    _fit_s(log := folder / "log.csv", False)  # compiles, if need be
+    times = {"Fitting 60 s of log": _fit_s(log, False), "... with pedals": _fit_s(log, True)}
+    return [Row(what, s, "s", "under 20", s < 20) for what, s in times.items()]
 
 
 def measure() -> list[Row]:
