@@ -1,19 +1,13 @@
 """`hilbench simulate`."""
 
-import csv
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hilbench.cli.common import Json, print_json
 from hilbench.cli.vehicle_options import VEHICLE_HELP, Model, VehicleOverrides, chosen_vehicle
-
-if TYPE_CHECKING:
-    import numpy as np
-
-_ROWS_AT_ONCE = 4096
 
 
 def command(
@@ -40,6 +34,7 @@ def command(
     from hilbench.errors import RunError
     from hilbench.plant.simulate import read_drive, remarks, simulate, tips_at
     from hilbench.plant.vehicle import surface
+    from hilbench.telemetry.csv_text import write_rows
     from hilbench.units import UNITS
 
     chosen = chosen_vehicle(vehicle, model, overrides)
@@ -53,17 +48,10 @@ def command(
         listed = {name: values.tolist() for name, values in columns.items()}
         print_json({"columns": listed, "ignored": drive.ignored})
     else:
-        _print_csv(columns)
+        print(",".join(columns))
+        write_rows(sys.stdout, columns.values())
     if (time := tips_at(result)) is not None:
         raise RunError(
             f"two wheels left the road by t_s = {time:g}. The model cannot roll over, "
             "so the rows from there on are not valid"
         )
-
-
-def _print_csv(columns: dict[str, "np.ndarray"]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
-    for start in range(0, len(columns["t_s"]), _ROWS_AT_ONCE):
-        part = (values[start : start + _ROWS_AT_ONCE].tolist() for values in columns.values())
-        writer.writerows(zip(*part, strict=True))

@@ -10,19 +10,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from hilbench import frames
 from hilbench.errors import InputError, suggest
 from hilbench.telemetry.columns import Table
 from hilbench.telemetry.container import create
+from hilbench.telemetry.csv_text import write_rows
 from hilbench.telemetry.layout import RECEIVED
 from hilbench.telemetry.reader import Recording
 from hilbench.units import UNITS
 
 _GROUP_ROWS = 16384  # of Parquet and MDF, whose indexes grow with every group
-_CSV_ROWS = 1024
 
 
 class Rows(NamedTuple):
@@ -104,20 +103,7 @@ def _write_csv(rows: Rows, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, lineterminator="\n").writerow(header)
         for block in rows.blocks:
-            for start in range(0, len(block["elapsed"]), _CSV_ROWS):
-                part = (_decimal(each[start : start + _CSV_ROWS]) for each in block.values())
-                text = msgspec.json.encode(list(zip(*part, strict=True))).decode()
-                file.write(text[2:-2].replace("],[", "\n").replace("null", "") + "\n")
-
-
-def _decimal(values: np.ndarray) -> list[float]:
-    """A float32 is rounded to the nine digits that tell it from its neighbours."""
-    if values.dtype != np.float32:
-        return values.tolist()
-    wide = values.astype(float)
-    with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(8 - np.floor(np.log10(np.abs(wide))), 0, 60)
-        return (np.rint(wide * scale) / scale).tolist()
+            write_rows(file, block.values())
 
 
 def _write_parquet(rows: Rows, path: Path) -> None:
