@@ -10,8 +10,10 @@ import time
 from pathlib import Path
 
 import can
+import psutil
 
 from benchmarks.table import Row, main
+from hilbench import Bench, load_config
 from hilbench.bench.config import DEMO
 
 HILBENCH = [sys.executable, "-m", "hilbench"]
@@ -58,6 +60,17 @@ def lockstep_ratio() -> float:
     return summary["sim_s"] / summary["wall_s"]
 
 
+def ecu_share() -> float:
+    """Of the demo's wall time in lockstep, in per cent."""
+    with Bench(load_config().private(), lockstep=True) as bench:
+        ecu, wall_s = psutil.Process(bench.session.ecu.pid), 0.0
+        before = sum(ecu.cpu_times()[:2])
+        for _ in range(10):
+            bench.restart()
+            wall_s += bench.run().wall_s
+        return 100 * (sum(ecu.cpu_times()[:2]) - before) / wall_s
+
+
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as empty:
         cold = first_frame_s(NUMBA_CACHE_DIR=empty)
@@ -74,6 +87,7 @@ def measure() -> list[Row]:
             "100x",
             ratio >= 100,
         ),
+        Row("... of which the ECU's own process takes", ecu_share(), "%"),
         Row("`hilbench --help`", help_s, "s", "0.3 s", help_s <= 0.3),
         Row("`hilbench check`", check_s, "s", "1 s", check_s <= 1),
         Row("`hilbench run` to its first frame", warm, "s", "1.5 s", warm <= 1.5),

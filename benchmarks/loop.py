@@ -29,7 +29,7 @@ from hilbench.links.packets import bus_address
 from hilbench.loop.priority import PRIORITY
 from hilbench.settings import read_toml
 
-ROUNDS, ROUND_S, LATENESS_S = 3, 1.0, 10
+ROUNDS, ROUND_S, LATENESS_S = 5, 1.0, 10
 WHEELS = {f"S{i}": f"wheel_speed_{wheel}" for i, wheel in enumerate(("fl", "fr", "rl", "rr"))}
 
 
@@ -93,6 +93,15 @@ def work_rows(name: str, config: Config, core: int, least: float, most: float) -
             ours / calls <= most,
         ),
     ]
+
+
+def floor_row(config: Config) -> Row:
+    """With no ECU, most lockstep ticks make no system call, and nothing cools the caches."""
+    with Bench(config, lockstep=True) as bench:
+        trace = bench.trace("work")
+        bench.run(ROUND_S)
+    what = "A tick's computing alone: shipped DBC, no frame due, warm caches"
+    return Row(what, float(np.median(trace["work"]) * 1e6), "us")
 
 
 @contextmanager
@@ -183,6 +192,7 @@ def measure() -> list[Row]:
         ):
             rows += work_rows(name, config, LOOP_CORE, 10, 1.3)
             rows += work_rows(name, config, OTHER_CORE, 5, 1.3)
+        rows.append(floor_row(configure({"receive": unanswered})))
         if shutil.which("cyclictest"):
             rows += lateness_rows(four)
         else:

@@ -91,8 +91,8 @@ def against_slipx(model: str, count: int, steps: int, target: float | None) -> l
     case = f"{model}, " + ("one vehicle" if count == 1 else f"per vehicle in a fleet of {count}")
     goal = ("", None) if target is None else (f"{target:g}x", theirs / ours >= target)
     return [
-        Row(f"Plant step, {case}", ours, "µs"),
-        Row(f"slipx, {case}", theirs, "µs"),
+        Row(f"Plant step, {case}", ours, "us"),
+        Row(f"slipx, {case}", theirs, "us"),
         Row(f"Faster than slipx, {case}", theirs / ours, "x", *goal),
     ]
 
@@ -112,8 +112,8 @@ def measure() -> list[Row]:
         # Calls this short stay on one thread, as slipx does.
         *against_slipx("two-track", 64, 400, 15),
         *against_slipx("single-track", 64, 400, 3),
-        Row("Plant step, kinematic, one vehicle", ours_us("kinematic", 1, 2000), "µs"),
-        Row("Plant step, two-track, per vehicle in a fleet of 10,000, on all cores", most, "µs"),
+        Row("Plant step, kinematic, one vehicle", ours_us("kinematic", 1, 2000), "us"),
+        Row("Plant step, two-track, per vehicle in a fleet of 10,000, on all cores", most, "us"),
         Row(
             "Cost per vehicle, 10,000 against 1,000",
             most / thousand,
@@ -121,9 +121,9 @@ def measure() -> list[Row]:
             "1.25x or less",
             most / thousand <= 1.25,
         ),
-        Row("Added by a `Plant.step` call from Python", overhead, "µs", "under 3", overhead < 3),
+        Row("Added by a `Plant.step` call from Python", overhead, "us", "under 3", overhead < 3),
         *(
-            Row(f"CommonRoad {name.upper()}, RK4", commonroad_us(name), "µs")
+            Row(f"CommonRoad {name.upper()}, RK4", commonroad_us(name), "us")
             for name in ("st", "std", "mb")
         ),
     ]

@@ -118,6 +118,7 @@ def test_pedals_give_the_drag(tmp_path, seed):
     car = load_vehicle({"drag_area_m2": 0.9, "max_drive_torque_nm": 1500})
     table = simulate([car], Drive(t, {"accelerator": pedal}, 15))
     speed = table["vx_mps"][0] + np.random.default_rng(seed).normal(0, 0.03, len(t))
+    speed[:3] += 0.4  # so that the start speed is read wrongly
     log = {
         "t_s": t,
         "delta_rad": 0 * t,
@@ -128,6 +129,7 @@ def test_pedals_give_the_drag(tmp_path, seed):
     }
     findings, estimates = fit(save(tmp_path / "log.csv", log))
     assert estimates["drag_area_m2"].value == pytest.approx(0.9, rel=0.03)
+    assert estimates["drag_area_m2"].low < 0.9 < estimates["drag_area_m2"].high
     assert estimates["max_drive_torque_nm"].value == pytest.approx(1500, rel=0.03)
     assert {"yaw_inertia_kgm2", "mu_front"} <= set(findings.undetermined)
 

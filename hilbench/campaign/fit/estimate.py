@@ -176,7 +176,7 @@ def _with_drive_fitted(problem: Problem, wanted: Sequence[str]) -> Vehicle:
     ]
     if not guesses:
         return start
-    found = (problem.solve(keys, guess, loss="soft_l1") for guess in (start, *guesses))
+    found = (problem.solve(keys, guess, "soft_l1", 1e-3) for guess in (start, *guesses))
     return min(found, key=problem.cost)
 
 

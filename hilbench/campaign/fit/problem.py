@@ -32,6 +32,7 @@ class Problem:
 
     Each sensor but the speed has a constant offset. An output's is taken out of its residuals.
     The steering's acts through the vehicle, so it is fitted, as one more parameter after the keys.
+    A stretch's start speed is as noisy as its log, so what another would explain is taken out too.
     """
 
     def __init__(
@@ -62,7 +63,9 @@ class Problem:
             inputs=inputs | {"steer": inputs["steer"] - self.steer_offset}
         )
 
-    def solve(self, keys: Sequence[str], guess: Vehicle, loss: str = "linear") -> Vehicle:
+    def solve(
+        self, keys: Sequence[str], guess: Vehicle, loss: str = "linear", tolerance: float = 1e-5
+    ) -> Vehicle:
         """The start vehicle with these parameters fitted, searching from the guess's."""
         if not keys:
             self.steer_offset = 0.0
@@ -97,7 +100,7 @@ class Problem:
             lambda x: evaluate(x)[1],
             (low, high),
             loss=loss,
-            ftol=1e-5,
+            ftol=tolerance,
             xtol=1e-5,
             max_nfev=40,
         )
@@ -172,6 +175,11 @@ class Problem:
                 if keys:
                     columns.append((nudged[channel][0] - values) / _NUDGE)
                 blocks[channel].append(np.column_stack(columns)[mask])
+            if SPEED in found:
+                faster = self.drive(stretch)._replace(speed=drive.speed + _NUDGE)
+                speeds = simulate([vehicle], faster, self.substep_s, [SPEED])[SPEED][0]
+                trend, block = (speeds - found[SPEED].values)[mask, None], blocks[SPEED][-1]
+                block -= trend @ np.linalg.lstsq(trend, block)[0]
         misfit = {channel: np.vstack(rows) for channel, rows in blocks.items()}
         for channel in misfit.keys() - {SPEED}:
             means = misfit[channel].mean(axis=0)
