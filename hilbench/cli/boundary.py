@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from hilbench.cli.common import Json, Overrides, console, print_json, table
-from hilbench.cli.study_options import Cases, ConfigPath, Procedures, Requirements
+from hilbench.cli.study_options import Cases, Clock, ConfigPath, Procedures, Requirements
 from hilbench.errors import InputError
 
 
@@ -27,14 +27,7 @@ def command(
         int | None,
         Option(min=2, max=100, help="Values to try before bisecting: 9, or 3 in real time."),
     ] = None,
-    lockstep: Annotated[
-        bool | None,
-        Option(
-            "--lockstep/--realtime",
-            help="The clock. By default real time with a config, lockstep without.",
-            show_default=False,
-        ),
-    ] = None,
+    lockstep: Clock = None,
     overrides: Overrides = None,
     json: Json = False,
 ) -> None:

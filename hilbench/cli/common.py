@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+EXIT_CODES = {"pass": 0, "fail": 1, "invalid": 3}  # by verdict
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 Lockstep = Annotated[

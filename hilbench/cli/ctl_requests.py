@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hilbench.cli.common import console, print_json
+from hilbench.cli.common import EXIT_CODES, console, print_json
 from hilbench.errors import InputError, suggest
 from hilbench.settings import parse_overrides
 from hilbench.telemetry.control import Address, Client
@@ -24,7 +24,6 @@ _USAGE = {  # the words that follow, the least and the most
     "test": (" [PROCEDURE...]", 0, math.inf),
     "keygen": (" NAME", 1, 1),
 }
-_EXIT_CODES = {"pass": 0, "fail": 1, "invalid": 3}
 
 
 def checked(request: str, words: list[str], has_test_options: bool) -> list[str]:
@@ -83,7 +82,7 @@ def test(where: Where, names: list[str], cases: list[str], overrides: list[str],
         print_json({"verdict": verdict, "results": [replace(r, plots=[]) for r in results]})
     else:
         console().print(f"{verdict.upper()}: {tally(results)}")
-    return _EXIT_CODES[verdict]
+    return EXIT_CODES[verdict]
 
 
 def _pairs(words: list[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The options that `sweep` and `boundary` share."""
+"""The options that `test`, `sweep` and `boundary` share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +13,14 @@ ConfigPath = Annotated[Path | None, Option(help="A config file; none uses the so
 Cases = Annotated[
     list[str] | None,
     Option("--case", metavar="PATTERN", help="Only the cases that match; repeatable."),
+]
+Clock = Annotated[
+    bool | None,
+    Option(
+        "--lockstep/--realtime",
+        help="The clock. By default real time with a config, lockstep without.",
+        show_default=False,
+    ),
 ]
 Requirements = Annotated[
     list[str] | None,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from hilbench.cli.common import Json, Overrides, console, print_json, table
+from hilbench.cli.common import EXIT_CODES, Json, Overrides, console, print_json, table
 from hilbench.cli.study_options import Cases, ConfigPath, Procedures, Requirements
 from hilbench.errors import InputError
 
@@ -109,27 +109,28 @@ def command(
             print_json(overview.document() | facts)
         else:
             _print(overview, f"in {wall_s:.1f} s. The rows are in {out}.")
-        raise typer.Exit({"pass": 0, "fail": 1, "invalid": 3}[overview.verdict])
+        raise typer.Exit(EXIT_CODES[overview.verdict])
 
 
 @contextmanager
 def _progress(done: int, total: int) -> Iterator[Callable[[list[dict]], None]]:
     """On stderr: a bar on a terminal, and in a log a line now and then."""
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn, TimeRemainingColumn
 
-    notes, counts, logged = console(stderr=True), Counter[str](), time.monotonic()
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    bar = Progress(*columns, console=notes, transient=True, disable=not notes.is_terminal)
-    task = bar.add_task("starting", total=total, completed=done)
+    from hilbench.cli.bar import Bar
+
+    counts, logged = Counter[str](), time.monotonic()
+    bar = Bar(MofNCompleteColumn(), TimeRemainingColumn())
+    bar.update(description="starting", total=total, completed=done)
 
     def advance(rows: list[dict]) -> None:
         nonlocal done, logged
         done += 1
         counts.update(row["verdict"] for row in rows)
         text = f"{counts['pass']} passed, {counts['fail']} failed, {counts['invalid']} invalid"
-        bar.update(task, completed=done, description=text)
-        if bar.disable and time.monotonic() - logged > _LOG_S:
-            notes.print(f"{done:,} of {total:,} tasks: {text}")
+        bar.update(completed=done, description=text)
+        if not bar.is_shown and time.monotonic() - logged > _LOG_S:
+            bar.console.print(f"{done:,} of {total:,} tasks: {text}")
             logged = time.monotonic()
 
     with bar:

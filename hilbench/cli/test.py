@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hilbench.cli.common import Json, Overrides
-
-_EXIT_CODES = {"pass": 0, "fail": 1, "invalid": 3}
+from hilbench.cli.common import EXIT_CODES, Json, Overrides
+from hilbench.cli.study_options import Cases, Clock, ConfigPath
 
 
 def command(
@@ -16,27 +15,15 @@ def command(
         list[str] | None,
         typer.Argument(help="Names, .xosc files or your Python files; none runs all that can."),
     ] = None,
-    config: Annotated[
-        Path | None, Option(help="A config file; none tests the software ECU.")
-    ] = None,
-    cases: Annotated[
-        list[str] | None,
-        Option("--case", metavar="PATTERN", help="Only the cases that match; repeatable."),
-    ] = None,
+    config: ConfigPath = None,
+    cases: Cases = None,
     start_at: Annotated[
         str, Option("--from", metavar="CASE", help="Begin at this case.", show_default=False)
     ] = "",
     resume: Annotated[
         Path | None, Option(help="Keep finished cases in this file, and skip those it holds.")
     ] = None,
-    lockstep: Annotated[
-        bool | None,
-        Option(
-            "--lockstep/--realtime",
-            help="The clock. By default real time with a config, lockstep without.",
-            show_default=False,
-        ),
-    ] = None,
+    lockstep: Clock = None,
     junit: Annotated[Path | None, Option(help="Write JUnit XML.")] = None,
     report: Annotated[Path | None, Option(help="Write one HTML file that opens offline.")] = None,
     recordings: Annotated[
@@ -84,4 +71,4 @@ def command(
                     write_files(suite, junit, report)
                 finally:
                     print_suite(suite, json)
-        raise typer.Exit(_EXIT_CODES[suite.verdict])
+        raise typer.Exit(EXIT_CODES[suite.verdict])

@@ -1,11 +1,12 @@
 """A suite's progress and results, for a terminal."""
 
-from typing import Any, Self
+from typing import Any
 
 import msgspec
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import MofNCompleteColumn
 from rich.text import Text
 
+from hilbench.cli.bar import Bar
 from hilbench.cli.common import console, print_json, table
 from hilbench.procedures.plan import Plan
 from hilbench.verdicts import CaseResult, Criterion, Suite, overall, tally
@@ -14,50 +15,23 @@ _STYLES = {"pass": "green", "fail": "bold red", "invalid": "bold yellow"}
 _FEW = 12  # up to so many cases of a procedure are shown one by one
 
 
-class SuiteDisplay:
-    """On stderr: a bar on a terminal. A log gets a line per case in real time, which is slow."""
+class SuiteDisplay(Bar):
+    """A log gets a line per case in real time, which is slow."""
 
     def __init__(self, lockstep: bool) -> None:
-        self._console, self._lockstep = console(stderr=True), lockstep
-        self._bar = Progress(
-            SpinnerColumn(),
-            BarColumn(24),
-            MofNCompleteColumn(),
-            TextColumn("{task.description}", markup=False),
-            console=self._console,
-            transient=True,
-            refresh_per_second=4,
-            disable=not self._console.is_terminal,
-            redirect_stdout=False,
-        )
-        self._task, self._done = self._bar.add_task("", total=None), 0
-        self.running = ""
-
-    def __enter__(self) -> Self:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
-
-    def stage(self, text: str) -> None:
-        self._bar.update(self._task, description=text)
-        if self._bar.disable:
-            self._console.print(text)
+        super().__init__(MofNCompleteColumn())
+        self._lockstep, self._done, self.running = lockstep, 0, ""
 
     def progress(self, title: str, left: int) -> None:
-        if self._bar.disable and title.partition("/")[0] != self.running.partition("/")[0]:
-            self._console.print(f"running {title.partition('/')[0]}")
+        if not self.is_shown and title.partition("/")[0] != self.running.partition("/")[0]:
+            self.console.print(f"running {title.partition('/')[0]}")
         self.running = title
-        self._bar.update(
-            self._task, description=title, completed=self._done, total=self._done + left
-        )
+        self.update(description=title, completed=self._done, total=self._done + left)
 
     def show(self, result: CaseResult) -> None:
         self._done += 1
         if not result.reason.startswith("not run") and (result.why or not self._lockstep):
-            self._console.print(_verdict(result.verdict), result.title, result.why, soft_wrap=True)
+            self.console.print(_verdict(result.verdict), result.title, result.why, soft_wrap=True)
 
 
 def print_suite(suite: Suite, json: bool) -> None:
