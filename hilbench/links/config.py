@@ -38,12 +38,24 @@ class LinkConfig(Table, frozen=True):
 
 
 def check_interface(config: LinkConfig) -> None:
+    if config.interface == UART:
+        _check_serial_options(config.options)
     if config.interface not in (LOCAL, SOCKETCAN, UART):
         from can import VALID_INTERFACES  # slow to import
 
         if config.interface not in VALID_INTERFACES:
             hint = suggest(config.interface, sorted({*VALID_INTERFACES, LOCAL, UART}))
             raise InputError(f"interface = {config.interface!r}: unknown; {hint}")
+
+
+def _check_serial_options(options: dict[str, Any]) -> None:
+    """pyserial would take these, and the line would then not be the one that the config proves."""
+    if options.get("xonxoff"):
+        raise InputError("options.xonxoff: would take 0x11 and 0x13 out of frames; use rtscts")
+    if options.get("bytesize", 8) != 8:
+        raise InputError(f"options.bytesize = {options['bytesize']!r}: frames need 8 bits a byte")
+    if "baudrate" in options:
+        raise InputError("options.baudrate: write it as the link's bitrate")
 
 
 def load(config: LinkConfig, sent: Iterable[Scheduled], received: Iterable[Scheduled]) -> float:

@@ -1,7 +1,8 @@
 import pytest
 
+from hilbench.errors import InputError
 from hilbench.frames import BIT_RATE_SWITCH, EXTENDED, FD
-from hilbench.links.config import LinkConfig, frame_seconds, load
+from hilbench.links.config import LinkConfig, check_interface, frame_seconds, load
 from tests.links.far_ends import message, serial_bytes
 
 MS = 1_000_000
@@ -28,3 +29,11 @@ def test_can_shares_one_wire_and_a_uart_has_one_each_way():
     uart = LinkConfig(interface="uart", bitrate=115200)
     assert load(uart, sent, received) == pytest.approx(100 * bits / 115200)
     assert load(LinkConfig(bitrate=0), sent, received) == 0
+
+
+@pytest.mark.parametrize("key, value", [("xonxoff", True), ("bytesize", 7), ("baudrate", 9600)])
+def test_a_serial_option_that_would_spoil_frames_or_the_schedule_is_refused(key, value):
+    harmless = {"xonxoff": False, "bytesize": 8, "parity": "E", "rtscts": True}
+    check_interface(LinkConfig(interface="uart", options=harmless))
+    with pytest.raises(InputError, match=f"options.{key}"):
+        check_interface(LinkConfig(interface="uart", options=harmless | {key: value}))
