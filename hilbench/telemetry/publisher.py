@@ -36,6 +36,8 @@ def check_endpoint(endpoint: str) -> None:
         scheme == "tcp" and (port == "*" or (port.isdecimal() and int(port) < 65536))
     ):
         raise InputError(f"{endpoint!r} is no endpoint; write tcp://127.0.0.1:5556 or ipc://PATH")
+    if scheme == "tcp" and place.startswith("["):  # without ZMQ_IPV6, it would never connect
+        raise InputError(f"{endpoint}: IPv6 is not supported; use an IPv4 address")
 
 
 def bind(socket: zmq.Socket, endpoint: str) -> str:
@@ -48,6 +50,11 @@ def bind(socket: zmq.Socket, endpoint: str) -> str:
     except zmq.ZMQError as error:
         if error.errno == zmq.EADDRINUSE:
             raise RunError(f"{endpoint} is in use, perhaps by another bench") from None
+        if error.errno in (errno.ENODEV, errno.EADDRNOTAVAIL):  # binding looks up no host name
+            raise InputError(
+                f"cannot listen on {endpoint}: write one of this machine's addresses in numbers, "
+                "or 0.0.0.0 for all of them"
+            ) from None
         raise InputError(f"cannot listen on {endpoint}: {error.strerror}") from None
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 

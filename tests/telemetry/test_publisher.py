@@ -12,6 +12,7 @@ import zmq
 
 from hilbench import Bench, InputError, RunError, load_config
 from hilbench.telemetry.publisher import Publisher, bind
+from hilbench.telemetry.subscriber import Subscriber
 
 ANY_PORT = 'telemetry.endpoint="tcp://127.0.0.1:*"'
 
@@ -124,3 +125,10 @@ def test_an_ipc_endpoint_takes_the_place_of_no_file_and_no_other_bench(tmp_path)
             publisher("bench")
     with zmq.Context() as context, context.socket(zmq.PUB) as again:
         bind(again, f"ipc://{tmp_path}/bench")  # what a killed bench has left is replaced
+
+
+def test_an_address_that_zeromq_cannot_use_is_refused_with_the_way_out():
+    with pytest.raises(InputError, match="addresses in numbers"):
+        Publisher("tcp://no-such-interface:*", 1, summary=None)
+    with pytest.raises(InputError, match="use an IPv4 address"):
+        Subscriber("tcp://[::1]:5556")
