@@ -18,7 +18,7 @@ def bench_with(request, shared):
         command = [sys.executable, str(HERE / "real_car_ecu.py"), request.param, str(dbc)]
         config = hilbench.load_config(
             HERE.parents[1] / f"configs/{request.param}.toml",
-            {"ecu": {"command": [*command, *functions]}},
+            {"link": {"dbc": str(dbc)}, "ecu": {"command": [*command, *functions]}},
         )
         assert config.mapping.notes == []
         return hilbench.Bench(config.private(), lockstep=True)
