@@ -24,7 +24,6 @@ PRESETS = tuple(sorted(path.stem for path in _PRESET_FOLDER.glob("*.toml")))
 # The bounds run from a toy to a mining truck. They catch wrong units and keep every product finite.
 Length = Annotated[float, Meta(ge=1e-3, le=50)]
 Size = Annotated[float, Meta(ge=1e-9, le=1e8)]
-Amount = Annotated[float, Meta(ge=0, le=1e8)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Grip = Annotated[float, Meta(ge=0.05, le=3)]
 Stiffness = Annotated[float, Meta(ge=1, le=200)]
