@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hilbench import InputError
 from hilbench.bench.config import DEMO
+from hilbench.procedures.fixture import Options, Stand
 from tests.serving import serving
 
 EXAMPLE = re.search(
@@ -128,3 +130,12 @@ def test_the_manuals_example_passes_attached_to_a_service(session, private):
         outcomes, output = session(EXAMPLE, "--hil-attach", service.name)
         assert outcomes == ["pass"] * 3, output
         assert service.operator.state == "idle"
+
+
+def test_workers_get_an_ecu_each_once_the_channel_that_the_error_names_is_gone(tmp_path):
+    (tmp_path / "sil.toml").write_text('ecu.command = ["true"]')
+    options = Options("sil.toml", None, "lockstep", None, None, None)
+    with pytest.raises(InputError, match="delete the link's channel"):
+        Stand(options._replace(set=["link.channel=bench"]), tmp_path, workers=2)
+    channels = {Stand(options, tmp_path, workers=2).config.links["link"].channel for _ in range(2)}
+    assert len(channels) == 2

@@ -60,7 +60,10 @@ class Stand:
             self._lockstep = options.clock == "lockstep" or not (options.clock or options.config)
             one_wire = any(written.links[name] == link for name, link in self.config.links.items())
         if one_wire and workers > 1:
-            raise InputError("xdist's workers cannot share one ECU; run this rig without -n")
+            raise InputError(
+                "xdist's workers cannot share one ECU; run this rig without -n, or for an "
+                "ecu.command on the local bus, delete the link's channel"
+            )
 
     def lend(self, scene: Tables = None) -> "BenchUnderTest":
         if self._options.attach:
