@@ -33,7 +33,7 @@ Footprint = tuple[float, int]
 
 
 def footprint(processes: list[psutil.Process]) -> Footprint:
-    """Private memory in MB, which other programs' use of shared libraries cannot move."""
+    """Private memory in MB. A library counts while no other process has it loaded."""
     memory = descriptors = 0
     for process in processes:
         with suppress(psutil.NoSuchProcess):
