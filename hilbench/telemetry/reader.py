@@ -50,6 +50,8 @@ class Recording:
                 raise InputError("cut short before its first tick, so nothing can be read")
             if [zlib.crc32(dbc) for dbc in self.dbcs] != [k.dbc_crc32 for k in self.setup.links]:
                 raise ValueError("a DBC is not the one that was written")
+        if "tick" not in self.units:  # it ended before the car moved: each quantity is empty
+            self._survey(Entry("state", b"", layout.state_layout(())[0]))
         releases = (r.ticks_before + r.bus_tick for r in self.requests if r.kind == "release")
         self._origin = next(releases, 0)
 

@@ -250,3 +250,10 @@ def test_the_kept_recording_of_format_1_opens():
         assert replayed(KEPT).digest == recording.summaries[0].digest
     except hilbench.RunError as error:  # a later plant may well give other bits
         assert "The likely cause is another" in str(error)
+
+
+def test_a_recording_that_ends_before_the_car_moves_has_empty_quantities(private, tmp_path):
+    with hilbench.Bench(private('ecu.stub = ["abs"]'), lockstep=True) as bench:
+        bench.record(tmp_path / "held.mcap")
+    recording = hilbench.Recording(tmp_path / "held.mcap")
+    assert len(recording.frames()) and not len(recording["speed_kph"])
