@@ -155,6 +155,7 @@ def trial(job: str, who: str, how: str, within_s: float, dice: random.Random) ->
                 counts["recordings"] += 1
             except hilbench.InputError as error:
                 empty = "before its first tick" in str(error)
+                print(error, file=sys.stderr)
                 counts["empty" if empty else "Recordings that do not open"] += 1
         if not who and code != (job != "run"):
             sys.exit(f"the undisturbed {job} job exits with {code}:\n{errors}")

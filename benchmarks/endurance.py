@@ -26,11 +26,13 @@ def measure(hours: float = 24.0) -> list[Row]:
     dice, process, memory_mb, closing = random.Random(0), psutil.Process(), [], []
     minutes = round(60 * hours)
     with Bench(load_config(TABLES).private(), lockstep=True) as bench:
-        for _ in range(minutes):
+        for minute in range(minutes):
             bench.play(set={"lead.speed_kph": dice.uniform(40, 110)}, over_s=15)
             summary = bench.run(60)
             closing.append(abs(bench["speed"] - bench["lead.speed"]))
             memory_mb.append(process.memory_info().rss / 1e6)
+            if minute % 60 == 0:
+                print(f"{minute // 60:2} h: {memory_mb[-1]:.1f} MB", file=sys.stderr)
         periods_ns = bench.config.mapping.codec.sent["period_ns"]
     frames, books = summary.frames, summary.books
     due = int((minutes * 60 * 10**9 // periods_ns).sum())
@@ -52,6 +54,7 @@ def measure(hours: float = 24.0) -> list[Row]:
         Row("Residual over flow", residual, "", "1e-12", residual < 1e-12),
         Row("Memory at the end", late, "MB", "400 MB", late < 400),
         Row("... growth since minute 5", late - early, "MB", "flat: under 2%", late < 1.02 * early),
+        Row("... in the second half", late - memory_mb[minutes // 2], "MB"),
     ]
 
 

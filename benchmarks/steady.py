@@ -17,7 +17,7 @@ from hilbench import Bench, load_config, shipped
 
 RUNS = 20
 SECONDS = 3.0
-BUSY_PER_CORE = 2
+BUSY_PER_CORE = 1
 
 
 def _play(firmware: str, runs: int) -> None:
@@ -27,7 +27,7 @@ def _play(firmware: str, runs: int) -> None:
         "ecu": {"command": [firmware]},
     }
     config = load_config(shipped.CONFIGS / "uart.toml", overrides).private()
-    for _ in range(runs):
+    for run in range(runs):
         with Bench(config) as bench:
             summary = bench.run(SECONDS)
             slowed = bench["acc_active"] == 1 and bench["speed_kph"] < 85
@@ -35,6 +35,7 @@ def _play(firmware: str, runs: int) -> None:
         clean = summary.timing == "ok" and not summary.invalid and not summary.frames.rejected
         good = slowed and clean and not summary.missed
         print(json.dumps([good, summary.missed, summary.lateness_us.max]), flush=True)
+        print(f"{run + 1} of {runs}: {'valid' if good else 'not valid'}", file=sys.stderr)
 
 
 def measure(runs: int = RUNS) -> list[Row]:
