@@ -263,7 +263,7 @@ def test_a_rig_command_runs_the_rows_case_with_the_rigs_link_and_ecu(tmp_path):
     _, _, path, *sets = shlex.split(sweep.rig_command({"start.speed_kph": 30}, ""))
     there, here = load_config(path, sets[1::2]), load_config(config, ["start.speed_kph=30"])
     assert (there.scenario, there.vehicle) == (here.scenario, here.vehicle)
-    assert there.bench.duration_s == 1.5 and there.ecu.stub is None and path == str(rig)
+    assert there.bench.duration_s == 4 and there.ecu.stub is None and path == str(rig)
 
 
 def test_a_rig_whose_config_would_change_the_case_is_refused(tmp_path):
