@@ -20,7 +20,7 @@ from numba import types
 from hilbench.bench.config import Config
 from hilbench.libc import now_ns
 from hilbench.links import packets
-from hilbench.loop.clock import wait_until
+from hilbench.loop.clock import first_deadline, wait_until
 from hilbench.loop.priority import Priority
 from hilbench.loop.schedule import first_due_ns
 from hilbench.native import flat
@@ -74,7 +74,7 @@ def _due(config: Config, ticks: int) -> list[list[int]]:
 def _calls(
     fd: int, period: int, spin: int, sizes: np.ndarray, late: np.ndarray, work: np.ndarray
 ) -> None:
-    buffer, start = np.zeros(packets.MAX_BYTES, np.uint8), now_ns() + period
+    buffer, start = np.zeros(packets.MAX_BYTES, np.uint8), first_deadline(now_ns() + period)
     for tick in range(late.size):
         woke = wait_until(start + tick * period, spin)
         _recv(fd, buffer.ctypes.data, buffer.size, _DONTWAIT)
@@ -104,8 +104,9 @@ def plain_bench(config: Config, link: socket.socket, late: np.ndarray, work: np.
     place(cars[0], 0.0, 0.0, 0.0, 0.0)
     motion, schedule = flat(cars[0]["motion"]), _due(config, late.size)
     period, spin = config.period_ns, config.timing(False).spin_ns
+    first_deadline(0)  # loads it before the clock starts
     with zmq.Context() as context, context.socket(zmq.PUB) as telemetry:
-        start = time.monotonic_ns() + period
+        start = first_deadline(time.monotonic_ns() + period)
         for tick, due in enumerate(schedule):
             deadline = start + tick * period
             time.sleep(max(0, deadline - spin - time.monotonic_ns()) * 1e-9)

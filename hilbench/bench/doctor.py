@@ -18,7 +18,7 @@ from hilbench.bench.config import Config
 from hilbench.errors import RunError
 from hilbench.links import netdev
 from hilbench.links.config import PTY, SOCKETCAN, UART, LinkConfig
-from hilbench.loop.clock import wait_until
+from hilbench.loop.clock import first_deadline, wait_until
 from hilbench.loop.priority import PRIORITY, Priority, default_spin_ns
 from hilbench.results import Percentiles, Rights
 
@@ -63,11 +63,11 @@ def measure_lateness(
 ) -> Percentiles:
     """Wait for ticks as the loop does, in a thread with the loop's rights."""
     late_ns, abandoned = np.zeros(max(1, round(seconds * 1e9 / period_ns))), Event()
-    wait_until(0, 0)  # compiles it, at ordinary priority
+    wait_until(first_deadline(0), 0)  # compiles them, at ordinary priority
 
     def tick() -> None:
         priority.raise_this_thread()
-        start = monotonic_ns()
+        start = first_deadline(monotonic_ns())
         for n in range(len(late_ns)):
             deadline = start + (n + 1) * period_ns
             late_ns[n] = wait_until(deadline, spin_ns) - deadline

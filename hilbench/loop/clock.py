@@ -6,6 +6,14 @@ from hilbench.loop.journal import count_latency, note
 from hilbench.loop.tape import cue_tick
 from hilbench.native import Record, compiled, i64, inner
 
+_PHASE_NS = 550_000  # at 1, 2, 4, 5 and 10 kHz, at least 50 us from a whole millisecond
+
+
+@compiled
+def first_deadline(earliest_ns: int) -> int:
+    """Linux's timer interrupt comes on whole milliseconds. In step with it, ticks begin late."""
+    return earliest_ns + (_PHASE_NS - earliest_ns) % 1_000_000
+
 
 @compiled
 def wait_until(deadline_ns: int, spin_ns: int) -> int:
@@ -24,7 +32,7 @@ def await_tick(rig: Record) -> int:
     if rig.setup.replay:
         return cue_tick(rig)
     run, period = rig.run, rig.setup.period_ns
-    run.epoch_ns = run.epoch_ns or now_ns() - run.bus_tick * period
+    run.epoch_ns = run.epoch_ns or first_deadline(now_ns() - run.bus_tick * period)
     deadline = run.epoch_ns + run.bus_tick * period
     late = wait_until(deadline, rig.setup.spin_ns) - deadline
     if run.catch_up:

@@ -14,6 +14,7 @@ import pytest
 from e2e.p02 import e2e_p02_check
 
 from hilbench import Bench, InputError, RunError
+from hilbench.loop.clock import first_deadline
 from hilbench.loop.schedule import first_due_ns
 from tests.scripted_ecu import ScriptedEcu
 
@@ -44,6 +45,15 @@ def test_periods_do_not_stretch(bus_of, restbus):
     with Bench(bus_of(periods, "bench.duration_s=10", restbus=restbus), lockstep=True) as bench:
         summary = bench.run()
     assert [message.frames for message in summary.sent] == [10_000 // ms for ms in periods]
+
+
+@pytest.mark.parametrize("rate_hz", [100, 500, 1000, 2000, 4000, 5000, 10_000])
+def test_deadlines_keep_clear_of_the_kernels_timer(rate_hz):
+    for now in range(10**15, 10**15 + 2_000_000, 9_973):
+        first = first_deadline(now)
+        assert 0 <= first - now < 1_000_000
+        phases = {(first + n * 10**9 // rate_hz) % 1_000_000 for n in range(20)}
+        assert all(50_000 <= phase <= 950_000 for phase in phases)
 
 
 def test_no_frame_goes_out_after_the_end(bus_of):
