@@ -57,6 +57,13 @@ def _outlive_no_bench(status: socket.socket) -> None:
     os._exit(1)
 
 
+def _raise_dropped(record: logging.LogRecord) -> bool:
+    """The slcan driver only logs a damaged line. Raised from `recv`, it is counted."""
+    if record.getMessage().startswith("dropping malformed"):
+        raise ValueError(record.getMessage())
+    return True
+
+
 class Pump:
     def __init__(self, bus: can.BusABC, loop: socket.socket) -> None:
         self._bus, self._loop = bus, loop
@@ -128,7 +135,7 @@ class Pump:
     def _is_bus_off(self) -> bool:
         try:
             return self._bus.state == can.BusState.ERROR
-        except (NotImplementedError, can.CanError):
+        except NotImplementedError, can.CanError:
             return False
 
     def _deliver(self, records: bytes) -> None:
@@ -180,6 +187,7 @@ def serve(loop: socket.socket, status: socket.socket, warnings: BufferingHandler
 if __name__ == "__main__":
     handler = BufferingHandler(capacity=100)
     logging.getLogger("can").addHandler(handler)
+    logging.getLogger("can.interfaces.slcan").addFilter(_raise_dropped)
     frames_socket, status_socket = (socket.socket(fileno=int(fd)) for fd in sys.argv[1:])
     threading.Thread(target=_outlive_no_bench, args=[status_socket.dup()], daemon=True).start()
     serve(frames_socket, status_socket, handler)
