@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one element of a structured array: compiled code gets it as a single pointer
 
 # A cast. On a literal, it keeps numba from compiling the callee once more for that value.
@@ -65,7 +64,7 @@ def cache_folder(package: str) -> Path:
     return folder_path
 
 
-def compiler(**options: Any) -> Callable[[F], F]:
+def compiler[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     """`compiled`, with further numba options."""
 
     def decorate(function: F) -> F:
@@ -81,12 +80,12 @@ def compiler(**options: Any) -> Callable[[F], F]:
     return decorate
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls too: cached, free of the GIL, unable to allocate."""
     return compiler()(function)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code may call. It compiles faster."""
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 

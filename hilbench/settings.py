@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import inspect
@@ -16,7 +16,6 @@ from hilbench.errors import InputError, suggest
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 16
 
-T = TypeVar("T")
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 _type_info: Any = cache(inspect.type_info)  # it takes a millisecond, for each table
@@ -52,7 +51,7 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
             value = f'"{value}"'
         try:
             table = merge(table, tomllib.loads(key + equals + value))
-        except (tomllib.TOMLDecodeError, RecursionError):
+        except tomllib.TOMLDecodeError, RecursionError:
             raise InputError(
                 f"--set {override}: write dotted.key=TOML_VALUE, such as road.mu=0.5"
             ) from None
@@ -75,7 +74,7 @@ def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def convert(value: Any, kind: type[T], key: str = "") -> T:
+def convert[T](value: Any, kind: type[T], key: str = "") -> T:
     """Check TOML data against a type. `key` is where the data stands in its file."""
     _check_numbers(value, key, 0)
     _check_keys(value, _type_info(kind), key)

@@ -102,7 +102,7 @@ class Suite(Struct, kw_only=True):
             groups.setdefault(result.procedure, []).append(result)
         return groups
 
-    def without_plots(self) -> "Suite":
+    def without_plots(self) -> Suite:
         return replace(self, results=[replace(result, plots=[]) for result in self.results])
 
 

@@ -28,7 +28,7 @@ Source = str | os.PathLike[str] | dict[str, Any] | None
 Overrides = Iterable[str] | dict[str, Any] | None
 
 
-def load_config(source: Source = None, overrides: Overrides = None) -> "Config":
+def load_config(source: Source = None, overrides: Overrides = None) -> Config:
     """Load a TOML file, or its tables as a dict; with neither, the demo.
 
     `overrides` are strings like `--set` takes ("road.mu=0.5"), or tables to lay on top.
@@ -71,10 +71,10 @@ class Config:
     def __reduce__(self) -> tuple:
         return Config, (self.tables, self.folder, self.name)
 
-    def replace(self, overrides: dict[str, Any]) -> "Config":
+    def replace(self, overrides: dict[str, Any]) -> Config:
         return Config(merge(self.tables, overrides), self.folder, self.name)
 
-    def private(self) -> "Config":
+    def private(self) -> Config:
         """For benches that run side by side: no telemetry unless asked, and a local bus each.
 
         A channel that an outside ECU must find keeps its name.

@@ -79,7 +79,7 @@ def _listed(values: str, text: str) -> tuple[Any, ...]:
         values = ",".join(f'"{word}"' if _WORD.fullmatch(word) else word for word in words)
     try:
         listed = tomllib.loads(f"values = [{values}]")["values"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         raise InputError(f"--vary {text}: {_FORMS}, with numbers like 0.5") from None
     if not listed or len(set(map(repr, listed))) < len(listed):
         raise InputError(f"--vary {text}: give each value once, with numbers like 0.5")

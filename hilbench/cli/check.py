@@ -58,7 +58,7 @@ def _print_overview(overview: dict[str, Any]) -> None:
     out.print(f"{overview['config']} is sound.", style="green")
 
 
-def _print_wiring(report: "WiringReport") -> None:
+def _print_wiring(report: WiringReport) -> None:
     signals = table("Signal", "", "Unit", *(f">{phase} (raw)" for phase in report.phases))
     for name, values in report.truth.items():
         signals.add_row(name, "true", "", *(f"{value:.2f}" for value in values), style="cyan")

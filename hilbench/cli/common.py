@@ -28,7 +28,7 @@ def print_json(document: Any) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
-def console(stderr: bool = False) -> "Console":
+def console(stderr: bool = False) -> Console:
     """A console that prints users' text as it is: no markup, no emoji codes."""
     from rich.console import Console
 
@@ -37,7 +37,7 @@ def console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
-def table(*headers: str, title: str | None = None) -> "Table":
+def table(*headers: str, title: str | None = None) -> Table:
     """A plain table. A header that starts with ">" makes its column right-aligned."""
     from rich import box
     from rich.table import Table

@@ -137,7 +137,7 @@ def _progress(done: int, total: int) -> Iterator[Callable[[list[dict]], None]]:
         yield advance
 
 
-def _print(overview: "Overview", ending: str) -> None:
+def _print(overview: Overview, ending: str) -> None:
     out = console()
     if overview.not_passed:
         title, headers, rows = overview.listing(overview.not_passed[:_SHOWN], "The first")

@@ -26,9 +26,7 @@ def set_parameters(overrides: list[str] | None) -> dict[str, Any]:
     return tables.get("vehicle", {})
 
 
-def chosen_vehicle(
-    base: "str | Vehicle", model: str | None, overrides: list[str] | None
-) -> "Vehicle":
+def chosen_vehicle(base: str | Vehicle, model: str | None, overrides: list[str] | None) -> Vehicle:
     from msgspec import to_builtins
 
     from hilbench.plant.vehicle import Vehicle, load_vehicle

@@ -79,7 +79,7 @@ class Link(ABC):
             try:
                 if self.is_back():
                     self.connect()
-            except (HilbenchError, OSError):
+            except HilbenchError, OSError:
                 self.disconnect()
 
     def note(self, kind: str, text: str) -> None:

@@ -103,9 +103,9 @@ class LocalBus(BusABC):
                 packet = connection.recv(packets.MAX_BYTES, socket.MSG_DONTWAIT)
             else:
                 return
-        except (BlockingIOError, ConnectionResetError):  # after a reset, the rest can be read
+        except BlockingIOError, ConnectionResetError:  # after a reset, the rest can be read
             return
-        except (OSError, ValueError):
+        except OSError, ValueError:
             if connection.fileno() >= 0:  # otherwise another thread has closed it
                 raise
             packet = b""

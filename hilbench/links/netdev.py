@@ -51,7 +51,7 @@ def _details(name: str) -> dict[str, Any]:
     try:
         shown = subprocess.run(command, capture_output=True, check=True, timeout=30).stdout
         return dict(json.loads(shown)[0].get("linkinfo", {}))
-    except (subprocess.SubprocessError, ValueError, IndexError):  # BusyBox's has no -json
+    except subprocess.SubprocessError, ValueError, IndexError:  # BusyBox's has no -json
         return {}
 
 

@@ -34,13 +34,13 @@ _FUNCTIONS = {"sqrt": "sqrt", "absolute": "fabs", "rint": "rint", "copysign": "c
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     """An LLVM vector that behaves as an array of shape (rows, lanes)."""
 
-    def __init__(self, memory: "_Memory", vector: ir.Value) -> None:
+    def __init__(self, memory: _Memory, vector: ir.Value) -> None:
         self.memory, self.vector = memory, vector
 
     def __len__(self) -> int:
         return self.vector.type.count // self.memory.lanes
 
-    def __getitem__(self, rows: slice | list[int]) -> "Traced":
+    def __getitem__(self, rows: slice | list[int]) -> Traced:
         picked = np.arange(self.vector.type.count).reshape(len(self), -1)[rows].ravel().tolist()
         mask = ir.Constant(ir.VectorType(ir.IntType(32), len(picked)), picked)
         shuffled = self.memory.builder.shuffle_vector(self.vector, self.vector, mask)
@@ -49,7 +49,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("the step cannot branch on a value; use np.where")
 
-    def __array_ufunc__(self, ufunc: np.ufunc, _method: str, *inputs: Any, **_out: Any) -> "Traced":
+    def __array_ufunc__(self, ufunc: np.ufunc, _method: str, *inputs: Any, **_out: Any) -> Traced:
         builder, name = self.memory.builder, ufunc.__name__
         vectors = self.memory.broadcast(inputs)
         if name in _OPERATIONS:

@@ -197,7 +197,7 @@ def _finish(
         start.deflection_x + h * rate_x,
         start.deflection_y + h * rate_y,
     )
-    settled = map(books.settle, inertias, start, reached)
+    settled = map(books.settle, inertias, start, reached, strict=True)
     end, gained, lost = (Point(*column) for column in zip(*settled, strict=True))
     motion.vx, motion.vy, motion.yaw_rate, c.spin, c.deflection_x, c.deflection_y = end
     motion.wheel_spin = end.spin[c.track.contact]

@@ -84,7 +84,7 @@ def make_case(
     name: str,
     scene: Scene,
     setup: Setup,
-    judge: Callable[["Encounter"], Findings],
+    judge: Callable[[Encounter], Findings],
     lifts_after_s: float | None = None,
     brakes_after_s: float | None = None,
     needs: tuple[str, ...] = (),
@@ -125,7 +125,7 @@ class Encounter:
     impact_kph: float
 
     @classmethod
-    def of(cls, run: Samples, car: Vehicle, speed_kph: float) -> "Encounter":
+    def of(cls, run: Samples, car: Vehicle, speed_kph: float) -> Encounter:
         decel = -low_pass(run.time, run["accel"], 10)
         return cls(
             run,

@@ -65,7 +65,7 @@ class Stand:
                 "ecu.command on the local bus, delete the link's channel"
             )
 
-    def lend(self, scene: Tables = None) -> "BenchUnderTest":
+    def lend(self, scene: Tables = None) -> BenchUnderTest:
         if self._options.attach:
             service, keys = self._options.attach, (self._options.key, self._options.server_key)
             self.bench = self._stack.enter_context(hilbench.RemoteBench(service, *keys, "pytest"))

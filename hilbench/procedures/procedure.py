@@ -6,7 +6,7 @@ nothing but the samples. docs/own-procedure.md walks through one.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -17,12 +17,9 @@ from hilbench.procedures.samples import Samples
 from hilbench.settings import Table
 from hilbench.verdicts import CaseResult
 
-P = TypeVar("P", bound=Table)
-T = TypeVar("T")
-
 Speed = Annotated[float, Meta(ge=5, le=250)]  # km/h
 Friction = Annotated[float, Meta(ge=0.05, le=1.5)]  # the peak coefficient of tyre on road
-Several = Annotated[tuple[T, ...], Meta(max_length=200)]
+type Several[T] = Annotated[tuple[T, ...], Meta(max_length=200)]
 
 SIDES = {"left": 1, "right": -1}
 
@@ -41,7 +38,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Setup(Generic[P]):
+class Setup[P: Table]:
     """What a procedure builds its cases from."""
 
     parameters: P

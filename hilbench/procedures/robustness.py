@@ -76,7 +76,8 @@ def judge(run: Samples, car: Vehicle, given: Parameters, reported: bool) -> Find
     angle = np.nan_to_num(run["steer_angle_request_deg"] - run["steer_wheel_angle_deg"])
     found.require("unasked braking", demand.max(), "<=", given.most_braking_mps2, "m/s^2")
     torque = run["steer_torque"]
-    found.require("unasked steering torque", abs(torque).max(), "<=", given.most_torque_nm, "Nm")
+    peak_nm = float(abs(torque).max())
+    found.require("unasked steering torque", peak_nm, "<=", given.most_torque_nm, "Nm")
     found.require("unasked steering angle", abs(angle).max(), "<=", given.most_angle_deg, "deg")
     found.require("distance to the line", run["line_margin"].min(), ">=", 0, "m")
     flags = np.array([run[flag] > 0 for flag in _FLAGS])

@@ -19,7 +19,7 @@ class Samples:
     def __getitem__(self, name: str) -> np.ndarray:
         return self._columns[name][self._rows]
 
-    def between(self, start_s: float = 0.0, end_s: float | None = None) -> "Samples":
+    def between(self, start_s: float = 0.0, end_s: float | None = None) -> Samples:
         """The samples in that time. None is the end of the case."""
         first = np.searchsorted(self.time, start_s - 1e-9)
         last = None if end_s is None else np.searchsorted(self.time, end_s + 1e-9)

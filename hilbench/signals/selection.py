@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,8 +13,6 @@ from hilbench.signals.config import MessageTable, Receive, Send
 from hilbench.signals.database import Database, Message, id_text
 from hilbench.signals.protection import as_checksum, as_counter, piece_names
 
-T = TypeVar("T", bound=MessageTable)
-
 
 class Bus(NamedTuple):
     name: str
@@ -23,7 +21,7 @@ class Bus(NamedTuple):
     fd: bool = False
 
 
-class Entry(NamedTuple, Generic[T]):
+class Entry[T: MessageTable](NamedTuple):
     name: str
     key: str  # for errors
     link: int
@@ -57,7 +55,7 @@ class Selection:
                 self._check(entry)
         return sorted(sent, key=lambda e: e.address), sorted(received, key=lambda e: e.address)
 
-    def _listed(
+    def _listed[T: MessageTable](
         self, side: str, raw: dict[str, Any], kind: type[T]
     ) -> tuple[list[Entry[T]], dict[str, T]]:
         entries, patterns = [], {}
@@ -117,7 +115,7 @@ class Selection:
                     entries.append(entry)
         return entries
 
-    def _defaulted(
+    def _defaulted[T: MessageTable](
         self, entries: list[Entry[T]], patterns: dict[str, T], side: str
     ) -> list[Entry[T]]:
         """Fill in what a table leaves out: from the DBC, then from patterns, the longest first."""
@@ -177,7 +175,7 @@ def _from_dbc(message: Message) -> MessageTable:
     return MessageTable(period_ms=0 if message.on_event else min(message.period_ms, 3.6e6) or None)
 
 
-def _with_defaults(table: T, defaults: MessageTable, message: Message) -> T:
+def _with_defaults[T: MessageTable](table: T, defaults: MessageTable, message: Message) -> T:
     """A default counter or checksum applies only to a message that has the signals it names."""
     changes = {
         key: getattr(defaults, key)

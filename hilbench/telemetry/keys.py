@@ -51,6 +51,6 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
                 raise ValueError
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or 'not a file'}") from None
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(f"{path}: not a key file; `hilbench ctl keygen NAME` makes one") from None
     return public, secret

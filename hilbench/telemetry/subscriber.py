@@ -45,7 +45,7 @@ class Subscriber:
                 message = topic.decode(), msgspec.json.decode(body, type=dict)
             except zmq.Again:
                 return
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue
             yield message
 

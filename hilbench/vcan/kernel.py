@@ -1,8 +1,6 @@
 """The guest's kernel: a distribution's package, unpacked into the cache and never installed."""
 
-import gzip
 import hashlib
-import lzma
 import re
 import shutil
 import subprocess
@@ -10,6 +8,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from compression import gzip, lzma, zstd
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -99,8 +98,7 @@ def _module_name(file_name: str) -> str | None:
 
 def _decompress(name: str, content: bytes) -> bytes:
     if name.endswith(".zst"):
-        command = [program("zstd", "zstd"), "--decompress", "--stdout"]
-        return subprocess.run(command, input=content, capture_output=True, check=True).stdout
+        return zstd.decompress(content)
     if name.endswith(".xz"):
         return lzma.decompress(content)
     return gzip.decompress(content) if name.endswith(".gz") else content

@@ -84,7 +84,7 @@ class Live:
             elif topic == "event":
                 self.events.append(msgspec.convert(body, Event))
                 self.event_count += 1
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             self.problem = f"a {topic} message is not in the form that this version knows"
 
     def samples(self, names: list[str], after: int) -> dict[str, list[float]]:
@@ -164,8 +164,8 @@ class Live:
         self.latency, awaited = latency, set((self.about or {}).get("awaited", ()))
         cyclic = [message.name in awaited for message in latency.received]
         self.messages = [
-            *map(self._sent, latency.sent, rates),
-            *map(_received, latency.received, rates[len(latency.sent) :], cyclic),
+            *map(self._sent, latency.sent, rates, strict=False),
+            *map(_received, latency.received, rates[len(latency.sent) :], cyclic, strict=False),
         ]
 
     def _sent(self, message: SentMessage, rate_hz: float | None) -> Message:

@@ -152,6 +152,8 @@ def _empty_plot(number: int) -> Any:
     )
     item = LegendItem(label={"field": "name"}, renderers=[drawn])
     style: dict[str, Any] = {"border_line_color": None, "padding": 0, "margin": 2, "spacing": 10}
-    made.add_layout(Legend(items=[item], orientation="horizontal", **style), "above")
+    legend = Legend(orientation="horizontal", **style)
+    legend.items = [item]
+    made.add_layout(legend, "above")
     made.add_tools(HoverTool(tooltips=[("", "@name"), ("x", "$x"), ("y", "$y")], visible=False))
     return made

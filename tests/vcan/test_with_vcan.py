@@ -1,9 +1,8 @@
-import gzip
-import lzma
 import os
 import shutil
 import subprocess
 import sys
+from compression import gzip, lzma, zstd
 
 import pytest
 
@@ -14,17 +13,13 @@ MODULES = {"vcan": "can-dev", "can-dev": "", "can-raw": "can", "can": "", "e1000
 BUILT_IN = ("virtio_pci", "virtio_console", "9p", "9pnet_virtio", "overlay")
 
 
-def zstd(content):
-    return subprocess.run(["zstd"], input=content, capture_output=True, check=True).stdout
-
-
 def module(name):
     return f"\x7fELF {name}\0depends={MODULES[name]}\0".encode()
 
 
 @pytest.fixture
 def package(need, tmp_path):
-    need(shutil.which("dpkg-deb") and shutil.which("zstd"), "dpkg-deb and zstd")
+    need(shutil.which("dpkg-deb"), "dpkg-deb")
 
     def package(name, files):
         control = f"Package: {name}\nVersion: 1\nArchitecture: all\n".encode()
@@ -39,7 +34,7 @@ def package(need, tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "compress"),
-    [("", bytes), (".xz", lzma.compress), (".zst", zstd), (".gz", gzip.compress)],
+    [("", bytes), (".xz", lzma.compress), (".zst", zstd.compress), (".gz", gzip.compress)],
 )
 def test_a_kernel_in_several_packages_with_compressed_modules_unpacks(
     package, tmp_path, suffix, compress

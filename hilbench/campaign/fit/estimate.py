@@ -91,7 +91,7 @@ def fit_vehicle(
     start = structs.replace(start, **{key: parameter_bounds(key)[1] for key in limits})
 
     problem = Problem(start, stretches, masks)
-    reached_g = max(map(_hardest_cornering_g, stretches, masks))
+    reached_g = max(map(_hardest_cornering_g, stretches, masks, strict=True))
     straight = reached_g < LEAST_CORNERING_G and not parameters
     keys, widths = [key for key in wanted if not (straight and key in HANDLING)], {}
     vehicle = problem.solve(keys, _with_drive_fitted(problem, keys), loss="soft_l1")

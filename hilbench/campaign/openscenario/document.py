@@ -16,7 +16,7 @@ class Element:
     attributes: dict[str, str]
     file: Path
     line: int
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
 
     def error(self, text: str) -> InputError:
         return InputError(f"{self.file}, line {self.line}: {self.tag}: {text}")

@@ -12,18 +12,18 @@ class Sum:
         self.weights = {name: w for name, w in (weights or {}).items() if abs(w) > 1e-9}
 
     @classmethod
-    def of(cls, name: str) -> "Sum":
+    def of(cls, name: str) -> Sum:
         return cls(0.0, {name: 1.0})
 
-    def __add__(self, other: "Sum | float") -> "Sum":
+    def __add__(self, other: Sum | float) -> Sum:
         other = other if isinstance(other, Sum) else Sum(other)
         both = {name: self.weights.get(name, 0.0) + w for name, w in other.weights.items()}
         return Sum(self.constant + other.constant, self.weights | both)
 
-    def __mul__(self, factor: float) -> "Sum":
+    def __mul__(self, factor: float) -> Sum:
         return Sum(self.constant * factor, {name: w * factor for name, w in self.weights.items()})
 
-    def __sub__(self, other: "Sum | float") -> "Sum":
+    def __sub__(self, other: Sum | float) -> Sum:
         return self + other * -1.0
 
     def __str__(self) -> str:
@@ -39,11 +39,11 @@ class Point(NamedTuple):
     def is_fixed(self) -> bool:
         return not (self.x.weights or self.y.weights)
 
-    def moved(self, heading: float, ahead: Sum | float, left: Sum | float = 0.0) -> "Point":
+    def moved(self, heading: float, ahead: Sum | float, left: Sum | float = 0.0) -> Point:
         cos, sin = math.cos(heading), math.sin(heading)
         return Point(self.x + ahead * cos - left * sin, self.y + ahead * sin + left * cos)
 
-    def seen_from(self, origin: "Point", heading: float) -> "Point":
+    def seen_from(self, origin: Point, heading: float) -> Point:
         """How far ahead of `origin` it is, and how far to the left."""
         return ORIGIN.moved(-heading, self.x - origin.x, self.y - origin.y)
 

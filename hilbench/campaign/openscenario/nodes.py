@@ -75,26 +75,26 @@ class Node:
     def pass_over(self) -> None:
         self.reading.passed_over.add(self.element)
 
-    def all(self, *tags: str) -> list["Node"]:
+    def all(self, *tags: str) -> list[Node]:
         """The children of those tags, or with no tags every child."""
         chosen = (child for child in self.element.children if not tags or child.tag in tags)
         return [Node(child, self.reading, self.scope) for child in chosen]
 
-    def some(self, tag: str) -> list["Node"]:
+    def some(self, tag: str) -> list[Node]:
         return self.all(tag) or [self.child(tag)]
 
-    def find(self, *tags: str) -> "Node | None":
+    def find(self, *tags: str) -> Node | None:
         found = self.all(*tags)
         if len(found) > 1:
             raise found[1].error(f"{self.tag} takes only one")
         return found[0] if found else None
 
-    def child(self, *tags: str) -> "Node":
+    def child(self, *tags: str) -> Node:
         if not (found := self.find(*tags)):
             raise self.error(f"needs {' or '.join(tags) or 'a child element'}")
         return found
 
-    def under(self, holder: str, *tags: str) -> list["Node"]:
+    def under(self, holder: str, *tags: str) -> list[Node]:
         return [node for each in self.all(holder) for node in each.all(*tags)]
 
     def has(self, name: str) -> bool:
@@ -157,7 +157,7 @@ class Node:
                 value = cast(value, "double")
         return RULES[rule][1](value, self.typed("value", type_of(value)))
 
-    def declare(self, given: Mapping[str, Value] | None = None) -> "Node":
+    def declare(self, given: Mapping[str, Value] | None = None) -> Node:
         """This node with its own parameters in scope. `given` values replace their defaults."""
         node, left = Node(self.element, self.reading, dict(self.scope)), dict(given or {})
         declarations = node.under("ParameterDeclarations", "ParameterDeclaration")
@@ -182,7 +182,7 @@ class Node:
             raise self.error(f"declares no parameter {name}; {hint}")
         return node
 
-    def resolved(self, *tags: str) -> "Node":
+    def resolved(self, *tags: str) -> Node:
         """An element of one of these tags, or the catalog's entry that it refers to."""
         if self.tag != "CatalogReference":
             if self.tag not in tags:

@@ -57,7 +57,7 @@ if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, args=[Path(sys.argv[2])], daemon=True).start()
     try:
         serve(Connection(int(sys.argv[1])), Path(sys.argv[2]))
-    except (EOFError, OSError):
+    except EOFError, OSError:
         pass  # the parent has gone
     finally:
         shutil.rmtree(sys.argv[2], ignore_errors=True)

@@ -54,7 +54,7 @@ class _Child:
         try:
             if self._pipe.poll(timeout_s):
                 return self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             code = self._process.wait()
             how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             raise _Lost(f"its process crashed: {how}") from None
