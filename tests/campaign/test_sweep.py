@@ -27,7 +27,7 @@ traffic.lead.gap_m = 12
 GRID = "--vary", "start.speed_kph=20:60:10", "--vary", "vehicle.mass_kg=1300,1900"
 # Each case waits at a gate, so that a test can act in the middle of a sweep.
 PROCEDURE = """
-import os, time
+import os, signal, sys, time
 from hilbench.procedures.findings import Findings
 from hilbench.procedures.procedure import Case, Procedure
 from hilbench.settings import Table
@@ -39,6 +39,8 @@ class Parameters(Table, frozen=True):
 
 def cases(setup):
     given = setup.parameters
+    if given.kph == 13 and "hilbench.campaign.sweep.child" in sys.orig_argv:
+        os.kill(os.getpid(), signal.SIGSTOP)
     def case(name):
         def judge(run):
             if name == "crashes":
@@ -107,6 +109,15 @@ def test_a_case_that_crashes_or_hangs_is_invalid_and_the_rest_go_on(cli, tmp_pat
     assert [rows[name]["verdict"] for name in ("a", "z")] == ["pass", "pass"]
     for name, cause in {"crashes": "crashed", "hangs": "hung", "raises": "ZeroDivision"}.items():
         assert rows[name]["verdict"] == "invalid" and cause in rows[name]["reason"]
+
+
+def test_a_worker_that_freezes_between_cases_is_held_to_the_time_out(cli, tmp_path):
+    (tmp_path / "own.py").write_text(PROCEDURE)
+    arguments = "own.py", "--vary", "kph=12,13,14", "--workers", 1, "--timeout-s", 10
+    cli("sweep", *arguments, "--out", "out", cwd=tmp_path, code=3)
+    rows = rows_in(tmp_path / "out")
+    assert [row["verdict"] for row in rows] == ["pass", "invalid", "pass"]
+    assert "no result within 10 s" in rows[1]["reason"]
 
 
 def test_a_killed_sweep_resumes_with_each_case_once(cli, tmp_path):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from hilbench.verdicts import CaseResult
 
 _LOADING_S = 900.0  # to start, and perhaps to compile on a busy machine
-_OPENING_S = 120.0  # to plan a task, or to start its ECU
+_OPENING_S = 120.0  # to plan its first task, or to start an ECU
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 NO_START = "bench/start"  # the title of a result that stands for all of a task's cases
 
@@ -84,17 +84,17 @@ def run_task(job: Job, point: dict[str, Any], share: tuple[int, int]) -> list[Ca
         kind = title = ""
         try:
             child.send((point, share, results))
-            patience_s = _LOADING_S
+            patience_s = _LOADING_S if is_new else job.timeout_s
             while kind not in ("end", "error"):
                 kind, body = child.receive(patience_s)
                 patience_s = job.timeout_s
-                if kind == "stage":
+                if kind == "stage" and (is_new or body != "planning"):
                     patience_s = max(patience_s, _LOADING_S if "loop" in body else _OPENING_S)
                 title = body if kind == "begins" else title if kind == "error" else ""
                 results += [body] if kind == "result" else []
         except _Lost as lost:
             _give_back(child, is_sound=False)
-            if not (kind or is_new):  # it had left for want of work
+            if not (kind or is_new):  # it had left for want of work, or froze while idle
                 continue
             body = str(lost)
         else:
