@@ -32,7 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def _hil_stand(pytestconfig: pytest.Config) -> Iterator[Stand]:
+def _hil_stand(pytestconfig: pytest.Config) -> Iterator["Stand"]:
     from hilbench.errors import HilbenchError
     from hilbench.procedures.fixture import Options, Stand
 
@@ -47,7 +47,7 @@ def _hil_stand(pytestconfig: pytest.Config) -> Iterator[Stand]:
 
 
 @pytest.fixture
-def bench(_hil_stand: Stand, request: pytest.FixtureRequest) -> Iterator[BenchUnderTest]:
+def bench(_hil_stand: "Stand", request: pytest.FixtureRequest) -> Iterator["BenchUnderTest"]:
     """A hilbench bench, with the ECU ready and the car at the start of the test's scene."""
     from hilbench.errors import HilbenchError, RunError
 

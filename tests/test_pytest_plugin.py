@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hilbench import InputError
+from hilbench import InputError, pytest_plugin
 from hilbench.bench.config import DEMO
 from hilbench.procedures.fixture import Options, Stand
 from tests.serving import serving
@@ -139,3 +140,8 @@ def test_workers_get_an_ecu_each_once_the_channel_that_the_error_names_is_gone(t
         Stand(options._replace(set=["link.channel=bench"]), tmp_path, workers=2)
     channels = {Stand(options, tmp_path, workers=2).config.links["link"].channel for _ in range(2)}
     assert len(channels) == 2
+
+
+def test_an_older_pytest_can_read_the_fixtures_signatures():
+    for fixture in (pytest_plugin._hil_stand, pytest_plugin.bench):
+        assert inspect.signature(fixture).parameters
