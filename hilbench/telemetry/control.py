@@ -153,7 +153,7 @@ class Client:
 def _user() -> str:
     try:
         return getpass.getuser()
-    except KeyError, OSError:  # a container's user may have no name
+    except OSError:  # a container's user may have no name
         return str(os.getuid())
 
 
